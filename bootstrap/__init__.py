@@ -1,0 +1,1 @@
+"""The join point and front door. It holds no data."""

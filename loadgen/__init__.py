@@ -1,0 +1,1 @@
+"""The command line: data sets, loader, evaluation, experiments and benchmarks."""

@@ -1,0 +1,1 @@
+"""The daemon: overlay, trust, prediction, cluster, storage, wire format and HTTP."""
