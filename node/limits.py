@@ -1,0 +1,21 @@
+"""Every stated limit. Each is well above real use; past one comes a quick refusal."""
+
+MAX_BODY = 32 * 2**20
+"""Bytes in one API request."""
+
+MAX_BATCH = 100_000
+"""Rows or pairs in one API request."""
+
+MAX_ID = 256
+"""Characters in a user id, an item id or a category."""
+
+MAX_TITLE = 2_000
+MAX_CATEGORIES = 100
+MAX_TTL = 3
+MAX_NEIGHBOURS = 500
+
+MAX_N = 1_000
+"""Items in one recommendation, and users in one batch of recommendations."""
+
+MAX_DEADLINE = 300.0
+"""Seconds that a caller may allow for an answer."""
