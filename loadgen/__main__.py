@@ -1,0 +1,3 @@
+from loadgen.main import main
+
+main()
