@@ -1,0 +1,1 @@
+"""Ratings, links and items: reading, generating, splitting and writing them."""

@@ -1,0 +1,61 @@
+"""Which usual scale a file's ratings are on. A few stray values never widen it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from loadgen.data.ratings import Ratings, Scale
+
+Values = NDArray[np.float64]
+
+RARE_TOPS = (2, 3, 4, 6, 7, 20)
+"""Tops that a small sample of a wider scale often shows by chance."""
+
+LARGE_SAMPLE = 1_000
+"""Ratings after which a top that nobody exceeds is believed."""
+
+
+def usual_scale(ratings: Ratings) -> Scale:
+    """The scale to give an empty cluster. The reader has already refused strays by their row."""
+    return ratings.scale or fit_scale(ratings.frame["rating"].to_numpy())
+
+
+def fit_scale(values: Values) -> Scale:
+    """The usual scale that the bulk of some finite values fits. Strays lie outside it."""
+    high = _usual_top(values)
+    bulk = values[np.abs(values) <= high]
+    if not len(bulk):
+        return 1.0, high
+    least, most = float(bulk.min()), float(bulk.max())
+    reach = max(most, -least)
+    # A lone negative value, such as -1 beside 1 to 5, marks a missing rating.
+    signed = _common(bulk < 0, 0.05) and -least >= most / 2
+    if reach <= 1 and least < 1 and most > 0:
+        return -1.0 if signed else 0.0, 1.0
+    if reach in RARE_TOPS and len(bulk) >= LARGE_SAMPLE:
+        high = reach
+    return -high if signed else _bottom(bulk[bulk >= 0], high), high
+
+
+def _usual_top(values: Values) -> float:
+    size = np.abs(values)
+    percent = (size > 10) & (size <= 100)
+    # One value repeated, such as 99, is a code for "no answer" rather than a percentage.
+    if _common(percent, 0.35) and np.ptp(size[percent]) > 0:
+        return 100.0
+    return 10.0 if _common((size > 5) & (size <= 10), 0.05) else 5.0
+
+
+def _bottom(values: Values, high: float) -> float:
+    below_one = values[values < 1]
+    if not len(below_one):
+        return 1.0
+    others = np.count_nonzero(below_one != 0.5)
+    # Zero often stands for "not rated", so on a scale of stars a rare one is a stray.
+    if high > 5 or others >= 0.01 * len(values):
+        return 0.0
+    return 0.5 if others < len(below_one) else 1.0
+
+
+def _common(chosen: NDArray[np.bool_], share: float) -> bool:
+    """Whether the chosen values are too many to be slips. One is a slip unless it is all."""
+    return int(np.count_nonzero(chosen)) >= max(min(2, len(chosen)), share * len(chosen), 1)
