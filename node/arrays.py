@@ -1,5 +1,6 @@
 """Array types, and the few operations on ragged rows that every algorithm needs."""
 
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -36,4 +37,45 @@ def chunks(costs: Ints, budget: int) -> list[slice]:
         return []
     before = (np.cumsum(costs) - costs) // budget
     edges = [0, *(np.flatnonzero(np.diff(before)) + 1).tolist(), len(costs)]
-    return [slice(edges[at], edges[at + 1]) for at in range(len(edges) - 1)]
+    return [slice(start, end) for start, end in pairwise(edges)]
+
+
+def distinct(values: Ints) -> Ints:
+    """The sorted distinct values. Sorting is several times quicker than `np.unique`'s hashing."""
+    ordered = np.sort(values, axis=None)
+    return ordered[np.diff(ordered, prepend=ordered[:1] - 1) != 0]
+
+
+def renumber(values: Ints, size: int) -> tuple[Ints, Ints]:
+    """The distinct values, all in [0, size), and each value's place among them."""
+    if values.size * 16 < size:
+        found = distinct(values)
+        return found, found.searchsorted(values).astype(np.int32)
+    places = np.zeros(size, np.int32)
+    places[values] = 1
+    found = np.flatnonzero(places)
+    places[found] = np.arange(len(found))
+    return found, places.take(values)
+
+
+def ranks(groups: Ints) -> Ints:
+    """How many earlier entries belong to the same group: [7, 7, 9] gives [0, 1, 0]. Sorted input."""
+    positions = np.arange(len(groups))
+    starts = np.diff(groups, prepend=groups[:1] - 1) != 0
+    return positions - np.maximum.accumulate(positions * starts)
+
+
+def sums(lengths: Ints, values: Floats) -> Floats:
+    """The total of each row, in double precision."""
+    return np.bincount(row_numbers(lengths), values, len(lengths))
+
+
+def largest(bounds: Ints, values: Floats, count: int) -> Ints:
+    """Positions of the `count` largest values of each row, row by row, in no order within a row."""
+    picks = [
+        np.arange(start, end)
+        if end - start <= count
+        else start + values[start:end].argpartition(-count)[-count:]
+        for start, end in pairwise(bounds.tolist())
+    ]
+    return np.concatenate([np.empty(0, np.int64), *picks])

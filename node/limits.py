@@ -19,3 +19,9 @@ MAX_N = 1_000
 
 MAX_DEADLINE = 300.0
 """Seconds that a caller may allow for an answer."""
+
+MAX_RATING = 1e6
+"""Magnitude of either end of a scale. Derived state holds ratings as 32-bit floats."""
+
+MAX_FRAME = 2**30
+"""Bytes in one peer message."""

@@ -1,0 +1,44 @@
+"""Reasons to refuse a request. Each maps to one HTTP status, for clients and for peers."""
+
+
+class Refusal(Exception):
+    status = 400
+
+
+class Unauthorised(Refusal):
+    status = 401
+
+
+class Forbidden(Refusal):
+    status = 403
+
+
+class NotFound(Refusal):
+    status = 404
+
+
+class Conflict(Refusal):
+    """The request is sound, but the cluster's state forbids it."""
+
+    status = 409
+
+
+class TooLarge(Refusal):
+    status = 413
+
+
+class Overloaded(Refusal):
+    status = 429
+
+
+class Unavailable(Refusal):
+    """Worth retrying: a node is down, catching up, or sees another placement."""
+
+    status = 503
+
+
+_BY_STATUS = {kind.status: kind for kind in (Refusal, *Refusal.__subclasses__())}
+
+
+def refusal(status: int, detail: str) -> Refusal:
+    return _BY_STATUS.get(status, Unavailable)(detail)

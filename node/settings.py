@@ -1,0 +1,92 @@
+"""Cluster-wide settings: the same on every node, read and changed through `/settings`."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from node.limits import MAX_NEIGHBOURS, MAX_RATING, MAX_TTL
+
+Rating = Annotated[float, Field(strict=True, ge=-MAX_RATING, le=MAX_RATING, allow_inf_nan=False)]
+Scale = tuple[float, float]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    scale: tuple[Rating, Rating] = Field((1, 5), description="The lowest and highest rating.")
+    neighbours: int = Field(
+        60,
+        ge=1,
+        le=MAX_NEIGHBOURS,
+        description="Size of each neighbourhood. Coverage, memory and time all grow with it.",
+    )
+    ttl: int = Field(1, ge=0, le=MAX_TTL, description="Default search range of method `thesis`.")
+    recursion: Literal["lazy", "eager"] = Field(
+        "lazy",
+        description="`lazy` asks neighbours to predict only when none has rated the item; "
+        "`eager` asks each one that has not, which is much slower.",
+    )
+    similarity: Literal["thesis", "rated", "pearson"] = Field(
+        "thesis",
+        description="T-Man's ranking: equation 3.1, the same with the other user's norm taken "
+        "over common items only (more coverage, but hubs), or Pearson correlation.",
+    )
+    trust: Literal["thesis", "pearson", "equal"] = Field(
+        "thesis", description="How method `thesis` weights neighbours."
+    )
+    trust_iterations: int = Field(
+        50, ge=1, le=10_000, description="Cap on the trust solver, whose time grows with it."
+    )
+    candidates: Literal["homes", "plain"] = Field(
+        "homes",
+        description="`homes` also offers T-Man the co-raters that item homes know; `plain` "
+        "leaves it to gossip alone, which takes many times more rounds.",
+    )
+    fill: bool = Field(
+        False, description="Fill short neighbourhoods with users who have nothing in common."
+    )
+    exchange: int = Field(
+        20, ge=1, le=MAX_NEIGHBOURS, description="Neighbours sent in one T-Man exchange."
+    )
+    stable_rounds: int | None = Field(
+        None,
+        ge=1,
+        le=10_000,
+        description="Rounds without change after which a neighbourhood is stable. "
+        "Unset: 2 with `homes`, 30 with `plain`.",
+    )
+    max_rounds: int | None = Field(
+        None, ge=1, description="For experiments: a node stops gossiping after this many rounds."
+    )
+    view: int = Field(20, ge=4, le=200, description="Cyclon's c: entries in a random view.")
+    healing: int = Field(1, ge=0, description="Cyclon's H: oldest entries dropped in a shuffle.")
+    swap: int = Field(9, ge=0, description="Cyclon's S: sent entries dropped in a shuffle.")
+    peer: Literal["oldest", "random"] = Field("oldest", description="Whom Cyclon shuffles with.")
+    sharpness: float = Field(
+        6.0, ge=0, le=1_000, description="Beta of the logit rule by which `/ask` chooses."
+    )
+    gain: float = Field(
+        6.0, ge=0, le=1_000, description="Beta of the tanh that turns feedback into trust."
+    )
+    memory: float = Field(0.8, ge=0, le=1, description="Gamma: how much past feedback is kept.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.scale[1] - self.scale[0] < 0.01:
+            raise ValueError("scale must be [low, high], with high at least 0.01 above low")
+        if self.healing + self.swap > self.view // 2:
+            raise ValueError("healing + swap must be at most half of view")
+        return self
+
+    @property
+    def patience(self) -> int:
+        return self.stable_rounds or (2 if self.candidates == "homes" else 30)
+
+
+def positive_shift(scale: Scale) -> float:
+    """What to add to ratings so that all are positive, as equations 3.1 and 3.13 need.
+
+    A scale that reaches zero is moved to the proportions of 1 to 5.
+    """
+    low, high = scale
+    return 0.0 if low > 0 else (high - low) / 4 - low

@@ -1,0 +1,76 @@
+"""Columns of arrays whose rows are found by key.
+
+A subclass declares each column as a public array of one row, holding the default. That row always
+stays last, so slot `NOBODY` reads as the defaults; never write to it. A key keeps its slot until it
+is removed, but a column is replaced when the table grows: do not hold one across `add`.
+"""
+
+import numpy as np
+
+from node.arrays import Bools, Ints, Keys, distinct
+from node.ids import NOBODY
+
+
+class Table:
+    def __init__(self) -> None:
+        self.keys: Keys = np.full(1, NOBODY, np.int64)
+        self._sorted: Keys = np.full(1, np.iinfo(np.int64).max)
+        self._slots: Ints = np.full(1, NOBODY, np.int32)
+        self._free: Ints = np.empty(0, np.int32)
+
+    def __len__(self) -> int:
+        return len(self._sorted) - 1
+
+    @property
+    def used(self) -> Bools:
+        return self.keys != NOBODY
+
+    def find(self, keys: Keys) -> Ints:
+        """Each key's slot, or `NOBODY`; any shape."""
+        at = self._sorted.searchsorted(keys)
+        return np.where(self._sorted[at] == keys, self._slots[at], NOBODY)
+
+    def present(self, keys: Keys) -> Ints:
+        """The slots of those keys that are here."""
+        slots = self.find(keys)
+        return slots[slots != NOBODY]
+
+    def add(self, keys: Keys) -> Ints:
+        """Each key's slot, after giving new keys a row of defaults."""
+        slots = self.find(keys)
+        missing = slots == NOBODY
+        if missing.any():
+            new = distinct(keys[missing])
+            if len(new) > len(self._free):
+                self._grow(max(len(new) - len(self._free), len(self.keys) // 4))
+            given, self._free = self._free[: len(new)], self._free[len(new) :]
+            self.keys[given] = new
+            at = self._sorted.searchsorted(new)
+            self._sorted = np.insert(self._sorted, at, new)
+            self._slots = np.insert(self._slots, at, given)
+            slots[missing] = given[new.searchsorted(keys[missing])]
+        return slots
+
+    def remove(self, slots: Ints) -> None:
+        """`slots` are distinct and in use."""
+        if not len(slots):
+            return
+        at = self._sorted.searchsorted(self.keys[slots])
+        self._sorted = np.delete(self._sorted, at)
+        self._slots = np.delete(self._slots, at)
+        self._free = np.concatenate([self._free, slots.astype(np.int32)])
+        for column in self._columns().values():
+            column[slots] = column[-1]
+
+    def _columns(self) -> dict[str, np.ndarray]:
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if isinstance(value, np.ndarray) and not name.startswith("_")
+        }
+
+    def _grow(self, extra: int) -> None:
+        first = len(self.keys) - 1
+        self._free = np.concatenate([self._free, np.arange(first, first + extra, dtype=np.int32)])
+        for name, column in self._columns().items():
+            setattr(self, name, np.concatenate([column, np.repeat(column[-1:], extra, axis=0)]))

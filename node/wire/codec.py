@@ -1,0 +1,77 @@
+"""Messages are frozen dataclasses; on the wire they are msgpack maps, with arrays as blobs."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar, Generic, TypeVar, get_args
+
+import msgpack
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from node.errors import Refusal
+
+VERSION = 1
+"""Of the peer protocol. Nodes of different versions refuse each other."""
+
+Reply = TypeVar("Reply")
+Message = TypeVar("Message")
+
+_DTYPES = tuple(map(np.dtype, ("<i8", "<i4", "<f4", "<f8", "?")))
+
+
+class Request(Generic[Reply]):
+    """Base of every request. The type argument is what the receiver answers with."""
+
+    kinds: ClassVar[dict[str, type["Request[Any]"]]] = {}
+    reply: ClassVar[Any]
+
+    def __init_subclass__(cls) -> None:
+        (cls.reply,) = get_args(vars(cls)["__orig_bases__"][0])
+        Request.kinds[cls.__name__] = cls
+
+
+@dataclass(frozen=True)
+class Done:
+    """The reply that says nothing more."""
+
+
+class BadMessage(Refusal):
+    """The peer's mistake, not ours."""
+
+
+def encode(message: object) -> bytes:
+    return msgpack.packb([VERSION, message], default=_flatten)
+
+
+def decode(kind: type[Message], data: bytes) -> Message:
+    try:
+        version, fields = msgpack.unpackb(data, ext_hook=_array, use_list=False)
+        if version != VERSION:
+            raise BadMessage(f"peer protocol version {version!r:.20} is not this node's, {VERSION}")
+        return _adapter(kind).validate_python(fields)  # type: ignore[arg-type]
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        place = ".".join(map(str, first["loc"]))
+        raise BadMessage(f"bad {kind.__name__} message: {place}: {first['msg']}") from None
+    except (ValueError, TypeError, IndexError, ZeroDivisionError) as error:
+        raise BadMessage(f"undecodable {kind.__name__} message: {error!r:.100}") from None
+
+
+@cache
+def _adapter(kind: type[Message]) -> TypeAdapter[Message]:
+    return TypeAdapter(kind)
+
+
+def _flatten(value: Any) -> Any:
+    if not isinstance(value, np.ndarray):
+        return vars(value)
+    # Eight bytes hold the row width, with 0 for a flat array, and keep the data aligned.
+    width = value.shape[1] + 1 if value.ndim == 2 else 0
+    data = np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
+    return msgpack.ExtType(_DTYPES.index(value.dtype), width.to_bytes(8, "little") + data)
+
+
+def _array(code: int, data: bytes) -> np.ndarray:
+    width = int.from_bytes(data[:8], "little")
+    flat = np.frombuffer(data, _DTYPES[code], offset=8)
+    return flat.reshape(-1, width - 1) if width else flat
