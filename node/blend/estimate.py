@@ -1,0 +1,70 @@
+"""From a user's row and an item's to an answer."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from node.arrays import Floats, chunks, row_numbers
+from node.blend import rows
+from node.blend.levels import MEANS
+from node.blend.prior import Prior
+
+_QUANTILES = np.array([0.5, 0.1, 0.9], np.float32)[:, None]
+_CUMULATE = np.triu(np.ones((rows.LEVELS, rows.LEVELS), np.float32))
+_CHUNK = 16_384
+
+
+class Estimate(NamedTuple):
+    """Each array is (pairs,), in rating units."""
+
+    rating: Floats
+    typical: Floats
+    low: Floats
+    high: Floats
+    parts: dict[str, Floats]
+    """They add up to `rating`, before it is clipped to the scale."""
+
+
+def estimate(users: Floats, items: Floats, correction: Floats, prior: Prior) -> Estimate:
+    """Answers for (pairs, USER_WIDTH) and (pairs, ITEM_SHARED or more) rows, side by side.
+
+    `correction` is the neighbours' mean residual, in rating units, and 0 where there is none.
+    """
+    low, span, gaps = prior.levels.low, prior.levels.span, prior.levels.gaps
+    user, item = users[:, rows.BIAS] * span, items[:, rows.BIAS] * span
+    known = items[:, rows.LOG_COUNT] > 0
+    taste = np.vecdot(users[:, rows.FACTORS], items[:, rows.FACTORS]) * span * known
+    mean = np.full(len(users), low + span * prior.mean)
+    rating = np.minimum(np.maximum(mean + user + item + taste + correction, low), low + span)
+
+    lines = ((rating - low) * (MEANS / span) + 0.5).astype(np.intp)
+    chances = prior.distributions[lines] * users[:, rows.HABIT]
+    below = chances @ _CUMULATE
+    wanted = (_QUANTILES * below[:, -1])[..., None]
+    if prior.step == span / gaps:
+        quantiles = low + (below >= wanted).argmax(axis=2) * prior.step
+    else:
+        passed = ((wanted - below) / (chances + 1e-12) + 1).clip(0, 1).sum(axis=2)
+        offsets = (passed - 0.5) * (span / gaps)
+        if prior.step:
+            offsets = np.rint(offsets / prior.step) * prior.step
+        quantiles = low + offsets.clip(0, span)
+    parts = {"mean": mean, "user": user, "item": item, "taste": taste, "neighbours": correction}
+    return Estimate(rating, quantiles[0], quantiles[1], quantiles[2], parts)
+
+
+def residuals(ratings: csr_array, users: Floats, items: Floats, prior: Prior) -> Floats:
+    """Each rating less the model's value for it, in rating units, in the order of `ratings.data`.
+
+    Row r of `ratings` belongs to `users[r]`, and its columns are row numbers of `items`.
+    """
+    lengths = np.diff(ratings.indptr)
+    errors = prior.levels.shares(ratings.data) - prior.mean
+    for part in chunks(lengths, _CHUNK):
+        entries = slice(ratings.indptr[part.start], ratings.indptr[part.stop])
+        own = users[part, rows.PARAMETERS][row_numbers(lengths[part])]
+        rated = items[ratings.indices[entries], rows.PARAMETERS]
+        errors[entries] -= own[:, rows.BIAS] + rated[:, rows.BIAS]
+        errors[entries] -= np.vecdot(own[:, rows.FACTORS], rated[:, rows.FACTORS])
+    return errors * prior.levels.span
