@@ -13,12 +13,15 @@ from trustmesh.errors import Error
 
 COMMANDS = {
     "up": "Run a local cluster of processes until Ctrl-C.",
+    "describe": "Show how a file or data set is read, and what it holds.",
     "load": "Send ratings, links and items to a cluster.",
     "export": "Write a cluster's data to files that restore it.",
     "status": "Show a cluster's nodes and what they hold.",
     "reset": "Empty a cluster.",
     "retire": "Move a node's partitions away for good.",
     "evaluate": "Hide some ratings, and measure how well a cluster predicts them.",
+    "compare": "Score every method that the thesis describes on one split, in memory.",
+    "simulate": "Simulate agents who buy what their friends recommend.",
 }
 """Each is the function `command` of `loadgen.commands.<name>`."""
 
