@@ -2,6 +2,7 @@
 
 import math
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -69,16 +70,20 @@ def read_source(
     columns: str | None = None,
     skip_bad_rows: bool = False,
     scale: Scale | None = None,
+    quiet: bool = False,
 ) -> Dataset:
-    """The data that --dataset or --ratings names. Says on stderr how it was understood."""
+    """The data that --dataset or --ratings names. Unless quiet, stderr gets its reading."""
     _check_scale(scale)
     if ratings is not None and dataset is None:
         source = Dataset(read_ratings(ratings, columns, skip_bad_rows, scale))
     elif dataset is not None and ratings is None:
-        source = load_dataset(dataset)
+        if columns is not None:
+            raise UserError("--columns describes a file; a named data set needs none")
+        source = _rescaled(load_dataset(dataset), scale)
     else:
         raise UserError("give either --dataset NAME or --ratings FILE")
-    print(source.ratings.reading, file=sys.stderr)
+    if not quiet:
+        print(source.ratings.reading, file=sys.stderr)
     return source
 
 
@@ -123,6 +128,15 @@ def write_json(path: Path | None, report: object) -> None:
 def _check_scale(scale: Scale | None) -> None:
     if scale is not None and not -math.inf < scale[0] < scale[1] < math.inf:
         raise UserError("--scale takes two finite numbers, the lower first")
+
+
+def _rescaled(source: Dataset, scale: Scale | None) -> Dataset:
+    if scale is None:
+        return source
+    if not source.ratings.frame["rating"].is_between(*scale).all():
+        low, high = scale
+        raise UserError(f"{source.ratings.label} has ratings off the scale {low:g} to {high:g}")
+    return replace(source, ratings=replace(source.ratings, scale=scale))
 
 
 def _check_disjoint(train: Ratings, test: Ratings) -> None:

@@ -1,26 +1,23 @@
-"""Named data sets: where each is published, and how to find or fetch it."""
+"""Named data sets: found in the user's folders, downloaded, or generated."""
 
 import dataclasses
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import polars as pl
+from platformdirs import user_cache_path
 
 from loadgen.data import synthetic
 from loadgen.data.files import read_items, read_links, read_ratings
+from loadgen.data.published import PUBLISHED, Published
 from loadgen.data.ratings import Ratings
 from loadgen.errors import UserError
 
-FILES = {
-    "epinions": ("ratings_data.txt", "trust_data.txt", ""),
-    "filmtrust": ("ratings.txt", "trust.txt", ""),
-    "ml-1m": ("ratings.dat", "", ""),
-    "ml-latest-small": ("ratings.csv", "", "movies.csv"),
-}
-NAMES = (*FILES, "synthetic")
+NAMES = (*PUBLISHED, "synthetic")
 
 
 @dataclass(frozen=True)
@@ -41,19 +38,47 @@ class Dataset:
 
 
 def load_dataset(name: str) -> Dataset:
-    kind, *sizes = name.split(":")
-    if kind == "synthetic":
-        users = int(sizes[0]) if sizes else synthetic.USERS
-        made = synthetic.generate(users, ratings=int(sizes[1]) if sizes[1:] else None)
+    """`name` is one of `NAMES`, or `synthetic:USERS[:RATINGS]`."""
+    if sizes := re.fullmatch(r"synthetic(?::(\d{1,18})(?::(\d{1,18}))?)?", name):
+        users = int(sizes[1] or synthetic.USERS)
+        made = synthetic.generate(users, ratings=int(sizes[2]) if sizes[2] else None)
         return Dataset(
             made, lambda: synthetic.links(users), lambda: synthetic.catalogue(made.frame["item"])
         )
-    if name not in FILES:
-        raise UserError(f"no data set is called {name!r}; choose from {', '.join(NAMES)}")
-    folder = Path(os.environ["TRUSTMESH_DATASETS"]) / name
-    ratings, links, items = FILES[name]
+    if name not in PUBLISHED:
+        choices = ", ".join([*NAMES, "synthetic:USERS[:RATINGS]"])
+        raise UserError(f"no data set is called {name!r}; choose from {choices}")
+    published = PUBLISHED[name]
+    folder = _folder(name, published)
+    ratings = read_ratings(folder / published.ratings, scale=published.scale)
     return Dataset(
-        dataclasses.replace(read_ratings(folder / ratings), label=name),
-        lambda: read_links(folder / links) if links else None,
-        lambda: read_items(folder / items) if items else None,
+        dataclasses.replace(ratings, label=name),
+        lambda: _optional(folder, published.links, read_links),
+        lambda: _optional(folder, published.items, read_items),
     )
+
+
+def _folder(name: str, published: Published) -> Path:
+    cache = user_cache_path("trustmesh") / "datasets" / name
+    own = os.environ.get("TRUSTMESH_DATASETS")
+    folders = [Path(own).expanduser() / name, cache] if own else [cache]
+    for folder in folders:
+        if (folder / published.ratings).is_file():
+            return folder
+    advice = f"put {published.ratings} in {folders[0]}, or try --dataset synthetic"
+    if not published.archives:
+        raise UserError(f"{name} is given out by agreement only; if you have a copy, {advice}")
+
+    from loadgen.data.download import download  # its HTTP library is slow to import
+
+    try:
+        download(published, cache)
+    except (UserError, OSError) as error:
+        raise UserError(f"{error}; get {name} some other way and {advice}") from error
+    return cache
+
+
+def _optional(
+    folder: Path, file: str | None, read: Callable[[Path], pl.DataFrame]
+) -> pl.DataFrame | None:
+    return read(folder / file) if file and (folder / file).is_file() else None

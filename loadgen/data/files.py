@@ -1,33 +1,129 @@
-"""Read ratings, links and items from a file."""
+"""Read ratings, links and items from a file, or refuse it by line and cause."""
 
+import sys
 from pathlib import Path
 
 import polars as pl
 
+from loadgen.data.categories import category_separator, split_categories
 from loadgen.data.ratings import Ratings, Scale
+from loadgen.data.roles import ITEMS, LINKS, RATINGS
+from loadgen.data.rows import BAD_ID, Rows, is_bad_id
 from loadgen.data.scale import fit_scale
-
-
-def _fields(path: Path, names: list[str]) -> pl.DataFrame:
-    lines = pl.Series("line", path.read_text().splitlines())
-    parts = lines.str.strip_chars().str.replace_all(r"::|[,\s]+", " ").str.split(" ")
-    frame = pl.DataFrame({name: parts.list.get(at) for at, name in enumerate(names)})
-    return frame.slice(int(frame.item(0, 1).isalpha()))
+from loadgen.data.table import shown
+from loadgen.data.times import parse_times
+from loadgen.errors import UserError
+from node.limits import MAX_CATEGORIES, MAX_TITLE
 
 
 def read_ratings(
     path: Path, columns: str | None = None, skip_bad_rows: bool = False, scale: Scale | None = None
 ) -> Ratings:
-    rows = _fields(Path(path), ["user", "item", "rating"]).cast({"rating": pl.Float64})
-    frame = rows.unique(["user", "item"], keep="last", maintain_order=True)
-    scale = scale or fit_scale(frame["rating"].to_numpy())
-    return Ratings(frame, Path(path).name, scale, rows.height - frame.height)
+    """A rating off `scale`, or off the usual scale that most ratings fit, is a bad row."""
+    rows = Rows.read(Path(path), RATINGS, columns)
+    if rows.frame.is_empty():
+        raise UserError(f"{rows.name} has a header but no ratings")
+    rows.check_ids("user", "item")
+    rows.parse_numbers("rating")
+    scale = _check_scale(rows, scale)
+    rows.drop_bad(skip_bad_rows)
+    duplicates = _keep_latest(rows)
+    frame = rows.frame.drop("line", "problem").rechunk()
+    frame = frame.select(role for role in RATINGS.roles if role in frame.columns)
+    return Ratings(frame, Path(rows.name).name, scale, duplicates, rows.skipped, rows.reading)
 
 
 def read_links(path: Path, columns: str | None = None, skip_bad_rows: bool = False) -> pl.DataFrame:
-    return _fields(Path(path), ["user", "friend"]).filter(pl.col("user") != pl.col("friend"))
+    """user, friend and, if the file has it, learned. Says on stderr how the file was read."""
+    rows = Rows.read(Path(path), LINKS, columns)
+    rows.check_ids("user", "friend")
+    for role in ("weight", "learned"):
+        if role in rows.frame.columns:
+            rows.parse_numbers(role, optional=True)
+    rows.drop_bad(skip_bad_rows)
+    key = ["user", "friend"]
+    rows.keep_last(rows.repeated(*key), key, "the same link comes again later")
+    rows.drop(pl.col("user") == pl.col("friend"), "a link to oneself")
+    if "weight" in rows.frame.columns:
+        rows.drop(pl.col("weight") <= 0, "a weight of 0 or less declares no trust")
+    print(rows.reading, file=sys.stderr)
+    return rows.frame.select(role for role in (*key, "learned") if role in rows.frame.columns)
 
 
 def read_items(path: Path, columns: str | None = None, skip_bad_rows: bool = False) -> pl.DataFrame:
-    frame = pl.read_csv(path, infer_schema=False, new_columns=["item", "title", "categories"])
-    return frame.with_columns(pl.col("categories").str.split("|"))
+    """item, title (null if none) and categories (a list). Says on stderr how the file was read."""
+    rows = Rows.read(Path(path), ITEMS, columns)
+    absent = {role: pl.lit("") for role in ITEMS.roles if role not in rows.frame.columns}
+    rows.frame = rows.frame.with_columns(**absent)
+    rows.check_ids("item")
+    title = pl.col("title")
+    rows.flag(
+        title.str.len_chars() > MAX_TITLE,
+        f"the title {{}} has over {MAX_TITLE:,} characters",
+        "title",
+    )
+    _parse_categories(rows)
+    rows.drop_bad(skip_bad_rows)
+    rows.keep_last(rows.repeated("item"), ["item"], "the same item comes again later")
+    print(rows.reading, file=sys.stderr)
+    return rows.frame.select("item", title.replace("", None), categories="listed")
+
+
+def _check_scale(rows: Rows, given: Scale | None) -> Scale:
+    values = rows.frame.filter(pl.col("problem").is_null())["rating"].to_numpy()
+    low, high = given or fit_scale(values)
+    off = ~pl.col("rating").is_between(low, high)
+    cause = f"the rating {{}} is off the scale {low:g} to {high:g}"
+    if given is None:
+        cause += " (--scale LOW HIGH sets another)"
+    rows.flag(off, cause, "rating")
+    if given is None and 2 * ((values < low) | (values > high)).sum() > len(values):
+        rows.drop_bad(skip_bad_rows=False)  # most values are off: they are no strays to skip
+    rows.notes.append(f"scale {low:g} to {high:g}" + ("" if given else ", judged from the ratings"))
+    return low, high
+
+
+def _keep_latest(rows: Rows) -> int:
+    """Leave one row for each pair, and a time column only if every time can be read."""
+    key = ["user", "item"]
+    if "time" not in rows.frame.columns:
+        return rows.keep_last(rows.repeated(*key), key, "a pair's last rating counts")
+    text = rows.frame.select("line", "time")
+    times, cause = parse_times(text["time"])
+    rows.frame = rows.frame.with_columns(times)
+    repeated = rows.repeated(*key)
+    disputed = repeated.filter(
+        pl.col("time").is_null() & (pl.col("rating").n_unique().over(key) > 1)
+    )
+    if not disputed.is_empty():
+        line = disputed["line"][0]
+        raise UserError(
+            f"{rows.name}, {rows.unit} {line}: this pair is rated again, and its time "
+            f"{shown(text.filter(line=line)['time'][0])} does not tell which counts; write dates "
+            "as 2024-01-31, or let the last row count with --columns time=-"
+        )
+    ordered = repeated.sort("time", maintain_order=True)
+    duplicates = rows.keep_last(ordered, key, "a pair's latest rating counts")
+    if cause:
+        line = text["line"].filter(times.is_null())[0]
+        rows.notes.append(f"times are not kept: on {rows.unit} {line} {cause}")
+        rows.frame = rows.frame.drop("time")
+    return duplicates
+
+
+def _parse_categories(rows: Rows) -> None:
+    cells = rows.frame["categories"].to_list()
+    separator = category_separator(cells)
+    if separator != "|":
+        rows.notes.append(f"categories are separated by {separator!r}")
+    lists = [split_categories(cell, separator) for cell in cells]
+    try:
+        rows.frame = rows.frame.with_columns(listed=pl.Series(lists, dtype=pl.List(pl.String)))
+    except UnicodeError as error:
+        raise UserError(f"{rows.name} has a category that is not valid Unicode") from error
+    listed = pl.col("listed").list
+    rows.flag(
+        listed.len() > MAX_CATEGORIES, f"{{}} is over {MAX_CATEGORIES} categories", "categories"
+    )
+    bad = listed.eval(is_bad_id(pl.element())).list.any()
+    rows.flag(bad, f"a category in {{}} {BAD_ID}", "categories")

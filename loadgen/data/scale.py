@@ -46,14 +46,13 @@ def _usual_top(values: Values) -> float:
 
 
 def _bottom(values: Values, high: float) -> float:
-    below_one = values[values < 1]
-    if not len(below_one):
-        return 1.0
-    others = np.count_nonzero(below_one != 0.5)
+    small = np.count_nonzero((values < 1) & (values != 0.5))
     # Zero often stands for "not rated", so on a scale of stars a rare one is a stray.
-    if high > 5 or others >= 0.01 * len(values):
+    if small and (high > 5 or small >= 0.01 * len(values)):
         return 0.0
-    return 0.5 if others < len(below_one) else 1.0
+    fractions = values % 1
+    half_stars = fractions.any() and not (fractions % 0.5).any()
+    return 0.5 if half_stars or (values == 0.5).any() else 1.0
 
 
 def _common(chosen: NDArray[np.bool_], share: float) -> bool:

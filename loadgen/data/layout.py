@@ -1,0 +1,211 @@
+"""Decide from the top of a table where its data starts and what each column holds.
+
+The rule throughout: a row is passed over only on evidence that it is not data, and a choice
+between two readings goes to the user.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from loadgen.data.roles import ITEMS, LINKS, RATINGS, Kind
+from loadgen.data.table import shown
+from loadgen.errors import UserError
+
+Row = list[str]
+
+MOVIELENS_GENRES = (
+    *("unknown", "Action", "Adventure", "Animation", "Children's", "Comedy", "Crime"),
+    *("Documentary", "Drama", "Fantasy", "Film-Noir", "Horror", "Musical", "Mystery"),
+    *("Romance", "Sci-Fi", "Thriller", "War", "Western"),
+)
+"""MovieLens 100K's u.item has five columns, then a flag for each of these."""
+
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_VALUE = re.compile(
+    r".*\d.*|[+-]?(nan|inf|infinity)|true|false|null|none|#?n/?a|#.*!", re.IGNORECASE
+)
+_DATE = re.compile(r"\d+[-/. ]\w+[-/. ]\d+|\w+ \d+, \d{4}")
+_IGNORED = ("", "-", "_")
+
+
+@dataclass(frozen=True)
+class Layout:
+    start: int
+    """How many rows of the sample come before the data."""
+
+    header: Row | None
+    width: int
+
+    columns: dict[str, int]
+    """The position of each role that the table has."""
+
+    genre_flags: bool = False
+
+    def describe(self) -> str:
+        def source(at: int) -> str:
+            return f"column {at + 1}" + (f" {shown(self.header[at])}" if self.header else "")
+
+        return ", ".join(f"{role} = {source(at)}" for role, at in self.columns.items())
+
+
+def find_layout(sample: list[Row], names: Row | None, kind: Kind, asked: str | None) -> Layout:
+    """`sample` is the first rows that are not blank, and `asked` is the text of --columns."""
+    entries = [entry.strip() for entry in asked.split(",")] if asked else []
+    start, header = (0, names) if names is not None else _top(sample, kind, entries)
+    data = sample[start:]
+    width = len(header) if header else _usual_width(data)
+    flags = kind is ITEMS and header is None and _has_genre_flags(data)
+    if entries and not any("=" in entry for entry in entries):
+        columns = _listed(entries, header or [], kind)
+    else:
+        chosen = _assigned(entries, header or [], kind)
+        found = (
+            _by_name(header, kind, chosen) if header else _by_position(data, width, kind, chosen)
+        )
+        columns = {role: at for role, at in found.items() if at is not None}
+    for role in kind.required:
+        if columns.get(role, width) >= width:
+            seen = ", ".join(map(shown, (header or data[0])[:12]))
+            raise UserError(f"no column for the {role} among {seen}; {_advice(kind)}")
+    if len(set(columns.values())) < len(columns) or max(columns.values()) >= width:
+        raise UserError(f"--columns must give each role its own column, of the {width} there are")
+    return Layout(start, header, width, columns, flags)
+
+
+def _top(sample: list[Row], kind: Kind, entries: list[str]) -> tuple[int, Row | None]:
+    """Where the data starts, and the header if there is one."""
+    named = {entry.rpartition("=")[2].strip() for entry in entries} - {*_IGNORED, *kind.roles}
+    named = {name for name in named if not name.isdecimal()}
+    width = _usual_width(sample)
+    for at, row in enumerate(sample):
+        if len(row) >= min(width, 2) and (named <= set(row) if named else kind.is_named_by(row)):
+            above = sample[:at]
+            # Rows of data above show that these words are ids that happen to be column names.
+            alike = [one for one in above if len(one) == len(row) and all(one)]
+            if len(alike) < 3 or not all(map(_VALUE.fullmatch, (one[-1] for one in alike))):
+                return at + 1, row
+    for at, row in enumerate(sample):
+        filled = sum(map(bool, row))
+        comment = row[0].startswith(("#", "%")) and (len(row) != width or row[0] in "#%")
+        if not comment and filled >= min(width, 2):
+            return (at + 1, row) if _is_header(row, sample[at + 1 :], kind) else (at, None)
+    return 0, None
+
+
+def _is_header(row: Row, below: list[Row], kind: Kind) -> bool:
+    """Whether a row that does not name every required column is a header all the same."""
+    columns = [_column(below, at) for at in range(len(row))]
+    if any(cell in column for cell, column in zip(row, columns, strict=True)):
+        return False
+    if any(kind.candidates(role, row) for role in kind.roles):
+        return not any(map(_NUMBER.fullmatch, row))
+    if any(map(_VALUE.fullmatch, row)) or not all(row[1 : len(kind.required)]):
+        return False
+    return any(_mostly(_NUMBER, column) for column in columns)
+
+
+def _listed(entries: list[str], header: Row, kind: Kind) -> dict[str, int]:
+    """Roles in the file's order (item,user,-,rating), or column names in the roles' order."""
+    roles = ["time" if entry == "timestamp" else entry for entry in entries]
+    used = [role for role in roles if role not in _IGNORED]
+    if set(used) <= set(kind.roles) and len(set(used)) == len(used):
+        return {role: at for at, role in enumerate(roles) if role in used}
+    if len(entries) > len(kind.roles):
+        raise UserError(f"--columns takes each of {', '.join(kind.roles)} once, and - for others")
+    return {role: _locate(entry, header) for role, entry in zip(kind.roles, entries, strict=False)}
+
+
+def _assigned(entries: list[str], header: Row, kind: Kind) -> dict[str, int | None]:
+    chosen: dict[str, int | None] = {}
+    for entry in entries:
+        role, equals, column = (part.strip() for part in entry.partition("="))
+        if role not in kind.roles or not equals:
+            roles = ", ".join(kind.roles)
+            raise UserError(f"--columns has {shown(entry)}, not ROLE=COLUMN with one of {roles}")
+        chosen[role] = None if column in _IGNORED else _locate(column, header)
+    return chosen
+
+
+def _locate(column: str, header: Row) -> int:
+    names = [name.strip().casefold() for name in header]
+    if names.count(column.casefold()) == 1:
+        return names.index(column.casefold())
+    if column.isdecimal() and len(column) < 9 and int(column) > 0:
+        return int(column) - 1
+    seen = ", ".join(map(shown, header[:12])) or "none, so count columns from 1"
+    raise UserError(f"--columns has {shown(column)}, which is not one column's name; names: {seen}")
+
+
+def _by_name(header: Row, kind: Kind, chosen: dict[str, int | None]) -> dict[str, int | None]:
+    columns = dict(chosen)
+    for role in kind.roles:
+        free = ["" if at in columns.values() else name for at, name in enumerate(header)]
+        found = [] if role in chosen else kind.candidates(role, free)
+        if len(found) > 1:
+            rivals = " or ".join(shown(header[at]) for at in found)
+            raise UserError(f"the {role} could be {rivals}; choose with --columns {role}=NAME")
+        if found:
+            columns[role] = found[0]
+    # Unknown names fall back on the usual order, if the known ones keep it and none is left over.
+    usual = list(kind.roles) if kind is ITEMS else kind.required
+    missing = {
+        role: at for at, role in enumerate(usual) if role not in columns and at < len(header)
+    }
+    unknown = [at for at, name in enumerate(header) if name and at not in columns.values()]
+    if unknown == list(missing.values()) and (kind is not ITEMS or "item" in missing):
+        columns.update(missing)
+    return {role: columns[role] for role in kind.roles if role in columns}
+
+
+def _by_position(
+    data: list[Row], width: int, kind: Kind, chosen: dict[str, int | None]
+) -> dict[str, int | None]:
+    columns: dict[str, int | None] = {role: at for at, role in enumerate(kind.required)}
+    if chosen:
+        return columns | chosen
+    third, fourth = _column(data, 2), _column(data, 3)
+    if kind is RATINGS and _mostly(_NUMBER, fourth):
+        numbers = [float(cell.replace(",", ".")) for cell in fourth if _NUMBER.fullmatch(cell)]
+        if 0 < max(numbers) <= 10:
+            raise UserError(
+                f"there is no header, and column 4 ({shown(fourth[0])}) could be the rating, its "
+                f"decimals or a time; {_advice(kind)}"
+            )
+        columns["time"] = 3
+    elif kind is RATINGS and fourth and _DATE.match(fourth[0]):
+        columns["time"] = 3
+    elif kind is LINKS and _mostly(_NUMBER, third):
+        columns["weight"] = 2
+    elif kind is ITEMS and width > 1:
+        if _mostly(_NUMBER, _column(data, 1)):
+            raise UserError("column 2 holds numbers; add a header, such as item,year,title")
+        columns["title"] = 1
+        if width == 3 and not _mostly(_NUMBER, third):
+            columns["categories"] = 2
+    return columns
+
+
+def _has_genre_flags(data: list[Row]) -> bool:
+    return all(len(row) == 5 + len(MOVIELENS_GENRES) and {*row[5:]} <= {"0", "1"} for row in data)
+
+
+def _usual_width(rows: list[Row]) -> int:
+    """In a tie the later row wins, since titles come first."""
+    return max(Counter(len(row) for row in reversed(rows)).most_common(1), default=(0, 0))[0]
+
+
+def _column(rows: list[Row], at: int) -> list[str]:
+    return [row[at] for row in rows if at < len(row) and row[at]]
+
+
+def _mostly(pattern: re.Pattern[str], cells: Sequence[str]) -> bool:
+    return 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells) > len(cells)
+
+
+def _advice(kind: Kind) -> str:
+    usual = ",".join(kind.required)
+    if kind is RATINGS:
+        return f"say what the columns hold, as in --columns {usual},- or --columns rating=NAME"
+    return f"give the file a header that includes {usual}"

@@ -1,0 +1,89 @@
+"""The three kinds of table, and the names that people give their columns."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Kind:
+    noun: str
+    required: tuple[str, ...]
+
+    roles: Mapping[str, str]
+    """The names of each role, required roles first, in the order of a file with no header.
+
+    Names after a "/" count only if no column has a name from before it.
+    """
+
+    file_names: str
+    """A pattern for the archive member or the sheet that holds this kind."""
+
+    def candidates(self, role: str, header: list[str]) -> list[int]:
+        """The columns that have the best claim to a role. More than one is an ambiguity."""
+        names = [_plain(cell) for cell in header]
+        for tier in (role, *self.roles[role].split("/")):
+            # Beside `movieId`, a column `movie` is the title.
+            for suffixes in (("id",), ("",), ("key", "no", "number", "code"), ("name",)):
+                known = {word + suffix for word in tier.split() for suffix in suffixes}
+                if found := [at for at, name in enumerate(names) if name in known]:
+                    return found
+        return []
+
+    def is_named_by(self, row: list[str]) -> bool:
+        return all(self.candidates(role, row) for role in self.required)
+
+
+def _plain(name: str) -> str:
+    """`User_ID`, `user id` and `user_id:token` are all `userid`; `Rating (1-5)` is `rating`."""
+    name = re.sub(r"\(.*\)|\[.*\]|:\w+$", "", name[:100].casefold())
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name)))
+
+
+_USERS = (
+    "uid customer cust reviewer member person visitor account client rater reader viewer listener "
+    "player student profile benutzer nutzer kunde utilisateur usuario"
+)
+_ITEMS = (
+    "iid movie film product book song track game article isbn asin sku business anime recipe joke "
+    "restaurant place hotel course video app artikel produkt produit producto pelicula"
+)
+
+RATINGS = Kind(
+    "ratings",
+    ("user", "item", "rating"),
+    {
+        "user": f"{_USERS} / author who email u",
+        "item": f"{_ITEMS} / title movietitle booktitle album artist show what i",
+        "rating": "ratings score stars star overall rate grade bookrating userrating starrating "
+        "myrating yourrating reviewscore ratingvalue bewertung sterne puntuacion "
+        "/ value vote points preference note nota r",
+        "time": "timestamp ts datetime unixreviewtime ratedat daterated ratingdate updatedat "
+        "/ date createdat created reviewtime reviewdate when datum fecha",
+    },
+    r"rating|review|^u\.data",
+)
+LINKS = Kind(
+    "links",
+    ("user", "friend"),
+    {
+        "user": "truster trustor source src from follower user1 usera fromuser sourceuser fromnode "
+        f"/ {_USERS}",
+        "friend": "trustee target dst dest to followee followed follows following trusted trusts "
+        "user2 userb touser targetuser tonode trusteduser neighbour neighbor contact",
+        "weight": "trust trustvalue value sign rating score",
+        "learned": "",
+    },
+    "trust|link|friend|social",
+)
+ITEMS = Kind(
+    "items",
+    ("item",),
+    {
+        "item": f"{_ITEMS} / id",
+        "title": "name movietitle booktitle productname itemname titel titre titulo / label",
+        "categories": "category genres genre / tags tag class type",
+    },
+    "item|movie|product|book|catalog",
+)

@@ -1,0 +1,36 @@
+"""What every file format is turned into: numbered rows of text cells."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+SAMPLE = 200
+"""Rows at the top of a file from which its separator, header and columns are judged."""
+
+BATCH = 250_000
+"""Rows taken apart at a time, so that only the columns in use are held for the whole file."""
+
+ROWS = pl.Schema({"line": pl.UInt32(), "cells": pl.List(pl.String), "problem": pl.String()})
+
+
+@dataclass(frozen=True)
+class Table:
+    description: str
+
+    batches: Iterator[pl.DataFrame]
+    """Frames of `ROWS`. A row that could not be parsed has a problem; others have null there."""
+
+    names: list[str] | None = None
+    """Column names, in formats that keep them apart from the rows."""
+
+    unit: str = "line"
+    """What the numbers in `line`, which start at 1, count."""
+
+    escaped: bool = False
+    """Whether the file carries the mark of `escaping`."""
+
+
+def shown(text: str) -> str:
+    """Text from a file, made short and safe for a terminal."""
+    return repr(text if len(text) <= 40 else text[:39] + "…")
