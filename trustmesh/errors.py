@@ -5,6 +5,10 @@ class Error(Exception):
     """Any failure of a call to the cluster."""
 
 
+class BadArgument(Error, ValueError):
+    """The client found a fault in what it was given, and sent nothing."""
+
+
 class Unreachable(Error):
     """No answer came, retries included. A write may have been stored; repeating it is safe."""
 

@@ -1,0 +1,87 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from loadgen import loader, options, settings
+from loadgen.data.files import read_items, read_links
+from loadgen.data.ratings import Scale
+from loadgen.data.scale import usual_scale
+from loadgen.display import Stage, say
+from loadgen.errors import UserError
+from trustmesh import Client
+
+
+def command(
+    dataset: options.DatasetOption = None,
+    ratings: options.RatingsOption = None,
+    trust: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Directed links: user, friend.")
+    ] = None,
+    items: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Item records: item, title, categories.")
+    ] = None,
+    columns: options.ColumnsOption = None,
+    skip_bad_rows: options.SkipBadRowsOption = False,
+    scale: options.ScaleOption = None,
+    cluster: options.ClusterOption = options.DEFAULT_CLUSTER,
+    wait: Annotated[bool, typer.Option("--wait", help="Return once it has settled.")] = False,
+    json: options.JsonOption = None,
+) -> None:
+    """Send ratings, links and items to a cluster.
+
+    Every file is checked before anything is sent, and an interrupted load can be run again.
+    A named data set brings its links and items. --columns describes the ratings, or the one
+    other file if there are none.
+    """
+    if not (dataset or ratings or trust or items):
+        raise UserError("give --dataset NAME, --ratings FILE, --trust FILE or --items FILE")
+    if columns and trust and items and not (dataset or ratings):
+        raise UserError("--columns describes one file; load --trust and --items one at a time")
+    client, status = loader.connect(cluster)
+    if status.purpose == "evaluation":
+        raise UserError(f"{client.url} holds an evaluation; empty it with `loadgen reset` first")
+
+    changes = settings.saved(ratings) if ratings and not status.ratings else {}
+    if ratings and changes:
+        say(f"Settings come from {settings.beside(ratings)}")
+    if status.ratings:
+        scale = _fixed_scale(client, scale)
+    elif scale is None and "scale" in changes:
+        scale = settings.check(changes).scale
+
+    frame = links = catalogue = None
+    if dataset or ratings:
+        source = options.read_source(dataset, ratings, columns, skip_bad_rows, scale)
+        scale = scale or usual_scale(source.ratings)
+        loader.check_fits(source.ratings.frame, scale, source.ratings.label)
+        frame, columns = source.ratings.frame, None
+        links = None if trust else source.links
+        catalogue = None if items else source.items
+    if trust:
+        links = read_links(trust, columns, skip_bad_rows)
+    if items:
+        catalogue = read_items(items, columns, skip_bad_rows)
+
+    if scale and not status.ratings:
+        settings.check({"scale": scale})
+        client.configure(**{**changes, "scale": scale})
+    if scale:
+        say(f"The scale is {scale[0]:g} to {scale[1]:g}.")
+    stored = loader.send(client, frame, links, catalogue)
+    if wait:
+        with Stage("Settling") as stage:
+            client.wait_until_settled(progress=stage.watch)
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in reversed(stored.items()))
+    print(f"Stored {counts} in {client.url}.")
+    options.write_json(json, {**stored, "scale": scale})
+
+
+def _fixed_scale(client: Client, asked: Scale | None) -> Scale:
+    low, high = client.settings()["scale"]
+    if asked not in (None, (low, high)):
+        raise UserError(
+            f"the cluster already holds ratings on the scale {low:g} to {high:g}; "
+            "leave out --scale, or empty it with `loadgen reset`"
+        )
+    return low, high

@@ -1,0 +1,26 @@
+from typing import Annotated
+
+import typer
+
+from loadgen import loader, options
+from loadgen.errors import UserError
+
+
+def command(
+    cluster: options.ClusterOption = options.DEFAULT_CLUSTER,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+) -> None:
+    """Empty a cluster: its ratings, links, items, settings and all that it has learned."""
+    client, status = loader.connect(cluster)
+    question = (
+        f"Delete all {status.purpose} data in {client.url} "
+        f"({status.ratings:,} ratings, {status.links:,} links, {status.items:,} items)?"
+    )
+    try:
+        agreed = yes or typer.confirm(question, err=True)
+    except typer.Abort:
+        agreed = False
+    if not agreed:
+        raise UserError("nothing was deleted; answer y, or give --yes")
+    client.reset()
+    print(f"{client.url} is empty.")

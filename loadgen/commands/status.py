@@ -1,0 +1,34 @@
+from dataclasses import asdict
+
+from loadgen import loader, options
+from loadgen.display import figure, print_table, size
+
+
+def command(
+    cluster: options.ClusterOption = options.DEFAULT_CLUSTER, json: options.JsonOption = None
+) -> None:
+    """Show a cluster's nodes and what they hold."""
+    client, status = loader.connect(cluster)
+    state = "settled" if status.settled else f"working on {status.pending:,} profiles"
+    print(f"{client.url}: {status.nodes} live node(s), {status.purpose} data, {state}")
+    print(
+        f"{status.ratings:,} ratings, {status.users:,} users, {status.items:,} items, "
+        f"{status.links:,} links"
+    )
+    print(f"{status.rounds:,} rounds, {status.messages:,} messages, {size(status.bytes)} sent\n")
+    print_table(
+        ["node", "address", "state", "users", "ratings", "stored rows", "peak memory", "CPU s"],
+        [
+            [
+                node.id,
+                node.address,
+                "catching up" if node.state == "alive" and not node.ready else node.state,
+                *(figure(count, ",") for count in (node.users, node.ratings, node.stored_rows)),
+                size(node.memory),
+                figure(node.cpu_seconds, ",.1f"),
+            ]
+            for node in status.members
+        ],
+        names=3,
+    )
+    options.write_json(json, asdict(status))

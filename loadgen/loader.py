@@ -1,0 +1,88 @@
+"""Reaching a cluster, and sending it data."""
+
+import polars as pl
+
+from loadgen.data.ratings import Scale
+from loadgen.display import Stage
+from loadgen.errors import UserError
+from node.ids import keys_of, partitions_of
+from trustmesh import Client, Error, Refused, Status, Unauthorised, Unavailable, Unreachable
+
+_PROBE_SECONDS = 30.0
+
+
+class NoCluster(UserError):
+    """Nothing answers at an address, or something else does."""
+
+    def __init__(self, cause: str, advice: str = "check --cluster") -> None:
+        super().__init__(f"{cause}; {advice}")
+        self.cause = cause
+
+
+def connect(url: str) -> tuple[Client, Status]:
+    """A client of the cluster at `url`, and its status. A wrong address fails at once."""
+    client = Client(url)
+    try:
+        with Client(url, retries=0, timeout=_PROBE_SECONDS) as probe:
+            status = probe.status()
+    except Unavailable:
+        status = client.status()
+    except Unreachable as error:
+        raise NoCluster(
+            str(error), "start a cluster with `loadgen up`, or give --cluster"
+        ) from None
+    except Unauthorised:
+        raise NoCluster(f"{client.url} wants its API key", "set TRUSTMESH_API_KEY") from None
+    except Refused as error:
+        raise NoCluster(f"{client.url} does not answer as a trustmesh cluster: {error}") from None
+    except Error as error:
+        raise NoCluster(str(error)) from None
+    return client, status
+
+
+def send(
+    client: Client,
+    ratings: pl.DataFrame | None,
+    links: pl.DataFrame | None = None,
+    items: pl.DataFrame | None = None,
+) -> dict[str, int]:
+    """Store what is given, with progress, and count each kind. Repeating it changes nothing."""
+    stored = {}
+    for kind, rows, add in (
+        ("items", items, client.add_items),
+        ("links", links, client.add_links),
+        ("ratings", ratings, client.add_ratings),
+    ):
+        if rows is not None:
+            with Stage(f"Loading {kind}", rows.height) as stage:
+                ordered = rows if kind == "items" else by_partition(rows)
+                stored[kind] = add(ordered, progress=stage.advance)
+    return stored
+
+
+def by_partition(rows: pl.DataFrame) -> pl.DataFrame:
+    """Rows in the order of their user's partition, each user's together and in their old order.
+
+    A batch then costs a few commits, not one for each partition, and a profile is built once.
+    """
+    users = rows["user"].unique(maintain_order=True).to_frame()
+    users = users.sort(pl.Series(partitions_of(keys_of(users["user"]))), maintain_order=True)
+    places = rows.select("user").join(
+        users.with_row_index("place"), on="user", how="left", maintain_order="left"
+    )
+    return rows.drop("time", strict=False)[places["place"].to_numpy().argsort(kind="stable")]
+
+
+def off_scale(ratings: pl.DataFrame, scale: Scale) -> pl.DataFrame:
+    return ratings.filter(~pl.col("rating").is_between(*scale))
+
+
+def check_fits(ratings: pl.DataFrame, scale: Scale, label: str) -> None:
+    """For a named set; a file's reader has refused strays already, by their line."""
+    strays = off_scale(ratings, scale)
+    if not strays.is_empty():
+        user, item, rating = strays.select("user", "item", "rating").row(0)
+        raise UserError(
+            f"{label} has {strays.height:,} ratings off the scale {scale[0]:g} to {scale[1]:g}; "
+            f"the first is {rating:g}, by user {user!r} of item {item!r}"
+        )

@@ -1,0 +1,189 @@
+"""A cluster of processes on this machine: one bootstrap service and some nodes, on loopback.
+
+Its folder holds `secret`, `node-0/`, `node-1/`, ... and `logs/`.
+"""
+
+import fcntl
+import os
+import secrets
+import socket
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from loadgen.errors import UserError
+from loadgen.process import START_SECONDS, Server, pause, stop_all
+from trustmesh import Client, Error, Member
+
+DEFAULT_NODES = 4
+MAX_NODES = 200
+"""Guards against a slip of the finger: each process takes some 50 MiB before any data."""
+HOST = "127.0.0.1"
+
+_NOT_INHERITED = tuple(f"TRUSTMESH_{name}" for name in ("JOIN", "ADVERTISE", "USER", "TLS"))
+"""Prefixes of variables that are meant for a server of some other cluster."""
+
+
+class LocalCluster:
+    """Entering starts the processes and returns at once; `wait_ready` waits; leaving stops them.
+
+    Without `folder`, the data is temporary. Every node that `folder` already holds is started,
+    even beyond `nodes`, as it may have the only copy of some rows. Port 0 takes a free one.
+    """
+
+    bootstrap: Server
+    folder: Path
+    url: str
+
+    def __init__(
+        self,
+        nodes: int = DEFAULT_NODES,
+        folder: Path | None = None,
+        port: int = 0,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        self.nodes: list[Server] = []
+        self._count = nodes
+        self._given_folder = folder
+        self._port = port
+        self._extra = dict(environment or {})
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self.folder = self._given_folder or Path(
+                stack.enter_context(tempfile.TemporaryDirectory(prefix="trustmesh-"))
+            )
+            self._environment = {
+                **{k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)},
+                "OPENBLAS_NUM_THREADS": "1",
+                "TRUSTMESH_SECRET": self._claim_folder(stack),
+                "TRUSTMESH_PARENT": str(os.getpid()),
+                **self._extra,
+            }
+            self._door = f"{HOST}:{free_port(self._port)}"
+            self.url = f"http://{self._door}"
+            self.bootstrap = Server(
+                self.folder / "bootstrap", ["bootstrap", "--listen", self._door], self._environment
+            )
+            stack.callback(lambda: stop_all([self.bootstrap, *self.nodes]))
+            for folder in node_folders(self.folder):
+                self._start(folder, {})
+            while len(self.nodes) < self._count:
+                self.add()
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def add(self, environment: Mapping[str, str] | None = None) -> Server:
+        """Start one more node, with some more variables."""
+        taken = [*node_folders(self.folder), *(node.folder for node in self.nodes)]
+        number = max(map(_number, taken), default=-1) + 1
+        return self._start(self.folder / f"node-{number}", environment or {})
+
+    def set_aside(self, node: Server) -> None:
+        """Stop a node whose rows are held elsewhere, and keep its folder from starting again."""
+        node.stop()
+        self.nodes.remove(node)
+        node.folder.rename(tempfile.mkdtemp(prefix=f"retired-{node.name}-", dir=self.folder))
+
+    def client(self, server: Server | None = None, retries: int = 12) -> Client:
+        """A client of one node, or of the front door."""
+        key = self._environment.get("TRUSTMESH_API_KEY", "")
+        return Client(server.url if server else self.url, api_key=key, retries=retries)
+
+    def members(self, server: Server | None = None) -> dict[str, Member]:
+        """By address, the nodes that a server knows; none while it cannot say."""
+        with self.client(server, retries=0) as client:
+            try:
+                members = client.status().members
+            except Error:
+                return {}
+        # A node that has gone may have left its port to one that is here.
+        return {one.address: one for one in sorted(members, key=lambda one: one.state == "alive")}
+
+    def wait_ready(
+        self, timeout: float = START_SECONDS, progress: Callable[[int], object] | None = None
+    ) -> None:
+        """Wait until the front door and each node see every node ready, or retired.
+
+        Nodes that were stopped or killed on purpose are left out. `progress` is given the number
+        that the front door sees.
+        """
+        deadline = time.monotonic() + timeout
+        nodes = [node for node in self.nodes if node.wanted]
+
+        def wait_for(observer: Server) -> dict[str, Member]:
+            while True:
+                for server in (self.bootstrap, *nodes):
+                    if not server.running:
+                        raise UserError(server.last_words())
+                known = self.members(observer)
+                late = [node.name for node in nodes if not _in_place(known.get(node.address))]
+                if progress and observer is self.bootstrap:
+                    progress(len(nodes) - len(late))
+                if not late:
+                    return known
+                pause(
+                    deadline,
+                    f"after {timeout:g} s, {observer.name} does not see {', '.join(late)} ready",
+                )
+
+        known = wait_for(self.bootstrap)
+        for node in nodes:
+            if known[node.address].state != "retired":
+                wait_for(node)
+
+    def _start(self, folder: Path, environment: Mapping[str, str]) -> Server:
+        arguments = ["node", "--data", str(folder), "--listen", f"{HOST}:0", "--join", self._door]
+        self.nodes.append(Server(folder, arguments, {**self._environment, **environment}))
+        return self.nodes[-1]
+
+    def _claim_folder(self, stack: ExitStack) -> str:
+        """Lock the folder for as long as the cluster runs, and return its secret."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (self.folder / "logs").mkdir(exist_ok=True)
+        descriptor = os.open(self.folder / "secret", os.O_RDWR | os.O_CREAT, 0o600)
+        file = stack.enter_context(os.fdopen(descriptor, "r+"))
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(
+                f"another cluster is using {self.folder}; choose another --data"
+            ) from None
+        secret = file.read().strip()
+        if not secret:
+            secret = secrets.token_urlsafe(32)
+            print(secret, file=file, flush=True)
+        return secret
+
+
+def node_folders(folder: Path) -> list[Path]:
+    found = [path for path in folder.glob("node-*") if path.name.removeprefix("node-").isdecimal()]
+    return sorted(found, key=_number)
+
+
+def free_port(wanted: int = 0) -> int:
+    """`wanted` if nothing listens on it; for 0, any such port."""
+    try:
+        with socket.create_server((HOST, wanted)) as probe:
+            return probe.getsockname()[1]
+    except OSError as error:
+        reason = os.strerror(error.errno or 0).lower()
+        raise UserError(
+            f"cannot listen on port {wanted} ({reason}); choose another --port"
+        ) from None
+
+
+def _number(node_folder: Path) -> int:
+    return int(node_folder.name.removeprefix("node-"))
+
+
+def _in_place(member: Member | None) -> bool:
+    if member is None:
+        return False
+    return member.state == "retired" or (member.state == "alive" and member.ready)

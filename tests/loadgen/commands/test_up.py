@@ -1,0 +1,68 @@
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from loadgen.local import node_folders
+
+pytestmark = pytest.mark.usefixtures("mock_servers")
+
+
+@pytest.fixture
+def up(loadgen, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("loadgen.commands.up._watch", interrupt)
+    return lambda *arguments: loadgen("up", "--port", 0, *arguments)
+
+
+def names(folder):
+    return [path.name for path in node_folders(folder)]
+
+
+def test_the_default_folder_is_kept_and_named(up, tmp_path, monkeypatch):
+    monkeypatch.setattr("loadgen.commands.up.user_data_path", lambda name: tmp_path / name)
+    folder = tmp_path / "trustmesh" / "cluster"
+    code, _, err = up("--nodes", 1)
+    assert (code, names(folder)) == (0, ["node-0"])
+    assert str(folder) in err
+    assert "with 1 node" in up()[1]
+
+
+def test_spare_and_retired_nodes_hand_over_and_are_set_aside(up, tmp_path):
+    for number in range(3):
+        (tmp_path / f"node-{number}").mkdir()
+    (tmp_path / "node-0" / "retired").touch()
+    code, out, err = up("--data", tmp_path, "--nodes", 1)
+    assert (code, names(tmp_path)) == (0, ["node-1"])
+    assert "with 1 node" in out
+    assert "Retiring node-2" in err
+    assert len(list(tmp_path.glob("retired-*/environment"))) == 2
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_no_process_behind(tmp_path, number):
+    # Only the servers may see the stand-ins, so the path to them is set after loadgen's start.
+    code = (
+        f"import os, signal; os.environ['PYTHONPATH'] = {os.environ['PYTHONPATH']!r};"
+        "signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "from loadgen.main import main; main()"
+    )
+    arguments = ["up", "--nodes", "1", "--port", "0", "--data", tmp_path]
+    with subprocess.Popen(
+        [sys.executable, "-c", code, *arguments],
+        env=os.environ | {"PYTHONPATH": ""},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    ) as process:
+        assert b"is ready" in process.stdout.readline()
+        children = psutil.Process(process.pid).children()
+        process.send_signal(number)
+        _, err = process.communicate(timeout=60)
+    assert len(children) == 2
+    assert not any(child.is_running() for child in children)
+    assert b"Traceback" not in err
