@@ -65,12 +65,9 @@ def by_partition(rows: pl.DataFrame) -> pl.DataFrame:
 
     A batch then costs a few commits, not one for each partition, and a profile is built once.
     """
-    users = rows["user"].unique(maintain_order=True).to_frame()
+    users = rows.select("user").with_row_index("row").group_by("user", maintain_order=True).all()
     users = users.sort(pl.Series(partitions_of(keys_of(users["user"]))), maintain_order=True)
-    places = rows.select("user").join(
-        users.with_row_index("place"), on="user", how="left", maintain_order="left"
-    )
-    return rows.drop("time", strict=False)[places["place"].to_numpy().argsort(kind="stable")]
+    return rows.drop("time", strict=False)[users["row"].explode()]
 
 
 def off_scale(ratings: pl.DataFrame, scale: Scale) -> pl.DataFrame:

@@ -23,8 +23,8 @@ MAX_NODES = 200
 """Guards against a slip of the finger: each process takes some 50 MiB before any data."""
 HOST = "127.0.0.1"
 
-_NOT_INHERITED = tuple(f"TRUSTMESH_{name}" for name in ("JOIN", "ADVERTISE", "USER", "TLS"))
-"""Prefixes of variables that are meant for a server of some other cluster."""
+_NOT_INHERITED = tuple(f"TRUSTMESH_{name}" for name in ("JOIN", "ADVERTISE", "USER", "TLS", "LOG"))
+"""Prefixes of variables that are meant for some other cluster, or could hide a port's log line."""
 
 
 class LocalCluster:
@@ -108,11 +108,11 @@ class LocalCluster:
 
     def wait_ready(
         self, timeout: float = START_SECONDS, progress: Callable[[int], object] | None = None
-    ) -> None:
+    ) -> dict[str, Member]:
         """Wait until the front door and each node see every node ready, or retired.
 
         Nodes that were stopped or killed on purpose are left out. `progress` is given the number
-        that the front door sees.
+        that the front door sees. Returns its `members`.
         """
         deadline = time.monotonic() + timeout
         nodes = [node for node in self.nodes if node.wanted]
@@ -137,6 +137,7 @@ class LocalCluster:
         for node in nodes:
             if known[node.address].state != "retired":
                 wait_for(node)
+        return known
 
     def _start(self, folder: Path, environment: Mapping[str, str]) -> Server:
         arguments = ["node", "--data", str(folder), "--listen", f"{HOST}:0", "--join", self._door]

@@ -85,8 +85,8 @@ class Server:
         """Why a server that has ended did so, as far as its log says."""
         line = (self._log_lines() or ["its log is empty"])[-1]
         if entry := _log_entry(line):
-            said = (entry[key] for key in entry if key not in ("time", "level", "logger"))
-            line = ": ".join(map(str, said))
+            said = (str(entry[key]).strip() for key in entry if key not in ("time", "level"))
+            line = ": ".join(text.rpartition("\n")[2] for text in said)  # a traceback's last line
         return f"{self.name} ended with code {self._process.returncode}: {line}"
 
     def _spawn(self) -> subprocess.Popen[bytes]:

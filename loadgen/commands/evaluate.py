@@ -82,7 +82,13 @@ def command(
             with Stage("Starting nodes", len(local.nodes)) as stage:
                 local.wait_ready(progress=stage.reach)
             seconds["start"] = stage.seconds
-        measured = driver.evaluate(client, task, plan)
+        try:
+            measured = driver.evaluate(client, task, plan)
+        finally:
+            # The logs are about to go with the temporary folder.
+            for server in [local.bootstrap, *local.nodes] if local else []:
+                if not server.running:
+                    say(server.last_words())
         seconds |= {**measured["seconds"], "total": time.monotonic() - started}
         report = {
             "data": source.ratings.label,

@@ -8,6 +8,7 @@ from platformdirs import user_data_path
 from loadgen.display import Stage, say
 from loadgen.errors import UserError
 from loadgen.local import DEFAULT_NODES, MAX_NODES, LocalCluster, node_folders
+from trustmesh import Member
 
 
 def command(
@@ -31,8 +32,8 @@ def command(
     say(f"Data and logs are in {folder}")
     with LocalCluster(nodes or len(node_folders(folder)) or DEFAULT_NODES, folder, port) as cluster:
         with Stage("Starting nodes", len(cluster.nodes)) as stage:
-            cluster.wait_ready(progress=stage.reach)
-        _resize(cluster, nodes)
+            members = cluster.wait_ready(progress=stage.reach)
+        _resize(cluster, members, nodes)
         print(f"{cluster.url} is ready, with {len(cluster.nodes)} node(s).", flush=True)
         say("Load ratings with `loadgen load`. Ctrl-C stops the cluster.")
         try:
@@ -41,9 +42,8 @@ def command(
             say("Stopping.")
 
 
-def _resize(cluster: LocalCluster, wanted: int | None) -> None:
+def _resize(cluster: LocalCluster, members: dict[str, Member], wanted: int | None) -> None:
     """End with `wanted` working nodes. One that is retired or spare first hands over its rows."""
-    members = cluster.members()
     working = [node for node in cluster.nodes if members[node.address].state != "retired"]
     wanted = wanted or len(working) or DEFAULT_NODES
     leaving = [node for node in cluster.nodes if node not in working[:wanted]]

@@ -1,7 +1,9 @@
+import ssl
 import subprocess
 import sys
 
 import pytest
+import trustme
 
 import trustmesh
 from loadgen.local import free_port
@@ -175,6 +177,19 @@ def test_the_key_is_sent_and_no_proxy_sees_it(api, monkeypatch):
     keys = [request.headers["Authorization"] for request in api.seen("GET /status")]
     assert keys == ["Bearer from-environment", "Bearer given"]
     assert not proxy.requests
+
+
+def test_https_needs_the_right_authority(tmp_path, pauses):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    api = MockApi()
+    api.server.socket = context.wrap_socket(api.server.socket, server_side=True)
+    with api:
+        with pytest.raises(trustmesh.Unreachable, match="certificate verify failed"):
+            Client(f"https://{api.address}").status()
+        assert (api.requests, pauses) == ([], [])
+        assert Client(f"https://{api.address}", ca_file=tmp_path / "ca.pem").status().nodes == 1
 
 
 def test_a_key_that_no_header_can_carry_is_refused_unseen():
