@@ -7,20 +7,22 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 
 import polars as pl
 
 from loadgen.data import escaping
 from loadgen.data.roles import Kind
 from loadgen.data.table import BATCH, ROWS, SAMPLE, Table
+from node.limits import MAX_TITLE
 
 _SEPARATORS = {"\t": "tabs", "::": "'::'", ";": "semicolons", ",": "commas", "|": "'|'"}
 """In order of preference: the earlier ones seldom occur inside a cell."""
 
 _SPACES = " "
 _STAND_IN = "\x1f"  # `csv` takes separators of one character only
-_MAX_QUOTED_LINES = 200
-"""Lines that one quoted cell may span. It bounds the search for a missing closing quote."""
+_MAX_QUOTED_LINES = MAX_TITLE
+"""Further lines that one row may span. It bounds the search for a missing closing quote."""
 
 
 def delimited_table(text: str, encoding: str, kind: Kind) -> Table:
@@ -50,6 +52,8 @@ def _separator(lines: pl.Series, kind: Kind) -> str:
         plausible = separator != _SPACES or shares[separator] > 0.5
         if plausible and any(map(kind.is_named_by, enough)):
             return separator
+    if top.str.contains(r"^\s*([^,;\s]+ +){2}-?\d+(,\d+)?\s*$").all() and len(kind.required) > 1:
+        return _SPACES  # any commas are decimal
     best = max(_SEPARATORS, key=shares.__getitem__)
     # Titles contain spaces, so items are never taken to be separated by them.
     if shares[best] < 0.5 and shares[_SPACES] > shares[best] and len(kind.required) > 1:
@@ -70,7 +74,7 @@ def _batches(lines: pl.Series, separator: str) -> Iterator[pl.DataFrame]:
         start += frame.height
         intricate = frame.filter(quoted).filter(_is_intricate(pl.col("text"), separator))
         if not intricate.is_empty():
-            parsed, taken = _parse(lines, intricate["line"].to_list(), separator)
+            parsed, taken = _parse(lines, intricate, separator)
             rows = pl.concat([rows.filter(~pl.col("line").is_in(taken)), parsed]).sort("line")
             start = max(start, taken[-1])
         yield rows
@@ -99,37 +103,43 @@ def _is_intricate(text: pl.Expr, separator: str) -> pl.Expr:
     return ~text.str.contains(f"^{cell}(?:{between}{cell})*$")
 
 
-def _parse(lines: pl.Series, numbers: list[int], separator: str) -> tuple[pl.DataFrame, list[int]]:
-    """The rows that start on the numbered lines, and the numbers of all lines that they take."""
-    rows: list[tuple[int, list[str], str | None]] = []
+def _parse(
+    lines: pl.Series, starts: pl.DataFrame, separator: str
+) -> tuple[pl.DataFrame, list[int]]:
+    """The rows that begin on the given lines, and the numbers of all lines that they take."""
+    rows: list[tuple[int, str, str | None]] = []  # one a cell: Polars builds lists slowly
     taken = [0]
-    for number in numbers:
+    for number, text in starts.iter_rows():
         if number <= taken[-1]:
             continue
+        problem = None
         try:
-            cells, spanned = _record(lines, number - 1, separator)
-            rows.append((number, cells, None))
+            following = range(number, min(number + _MAX_QUOTED_LINES, len(lines)))
+            cells, spanned = _record(chain([text], map(lines.item, following)), separator)
         except csv.Error as error:
+            cells, spanned = [cell.strip() for cell in text.split(separator)], 1
             # Tabs and '::' are chosen so as to need no quoting: there a stray quote is text.
-            problem = None if separator in ("\t", "::") else f"its quotes do not pair up ({error})"
-            cells, spanned = [cell.strip() for cell in lines[number - 1].split(separator)], 1
-            rows.append((number, cells, problem))
+            if separator not in ("\t", "::"):
+                problem = f"its quotes do not pair up ({error})"
+        rows.extend([(number, cell, problem) for cell in cells])
         taken.extend(range(number, number + spanned))
-    return pl.DataFrame(rows, ROWS, orient="row"), taken
+    flat = pl.DataFrame(rows, {**ROWS, "cells": pl.String}, orient="row")
+    return flat.group_by("line").agg("cells", pl.col("problem").first()), taken
 
 
-def _record(lines: pl.Series, first: int, separator: str) -> tuple[list[str], int]:
+def _record(lines: Iterator[str], separator: str) -> tuple[list[str], int]:
+    """The cells of the first row, and how many lines it spans."""
     delimiter = _STAND_IN if len(separator) > 1 else separator
     read: list[str] = []
 
     def feed() -> Iterator[str]:
-        for at in range(first, min(first + _MAX_QUOTED_LINES, len(lines))):
-            read.append(lines[at] + "\n")
-            line = read[-1].replace(separator, delimiter)
-            yield line.replace("\t", " ").strip() + "\n" if separator == _SPACES else line
+        for line in lines:
+            read.append(line)
+            tidy = line.replace("\t", " ").strip() if separator == _SPACES else line
+            yield tidy.replace(separator, delimiter) + "\n"
 
     record = next(csv.reader(feed(), delimiter=delimiter, skipinitialspace=True, strict=True))
-    raw = "".join(read)
+    raw = "\n".join(read)
     cells = [cell.replace(delimiter, separator) for cell in record]
     return [
         cell if '"' + cell.replace('"', '""') + '"' in raw else cell.strip() for cell in cells

@@ -78,7 +78,11 @@ def _check_scale(rows: Rows, given: Scale | None) -> Scale:
         cause += " (--scale LOW HIGH sets another)"
     rows.flag(off, cause, "rating")
     if given is None and 2 * ((values < low) | (values > high)).sum() > len(values):
-        rows.drop_bad(skip_bad_rows=False)  # most values are off: they are no strays to skip
+        line, value = rows.frame.filter(off).select("line", "rating").row(0)
+        raise UserError(
+            f"{rows.name}, {rows.unit} {line}: the rating {value:g} and most others fit no usual "
+            f"scale; give --scale LOW HIGH, or --columns if it is not true that {rows.notes[1]}"
+        )
     rows.notes.append(f"scale {low:g} to {high:g}" + ("" if given else ", judged from the ratings"))
     return low, high
 

@@ -17,7 +17,7 @@ from loadgen.data import limits
 from loadgen.data.archives import matching, name_of, unpack
 from loadgen.data.delimited import delimited_table, lines_of
 from loadgen.data.roles import Kind
-from loadgen.data.table import BATCH, ROWS, Table, shown
+from loadgen.data.table import BATCH, ROWS, SAMPLE, Table, shown
 from loadgen.errors import UserError
 
 ENCODINGS = (
@@ -47,10 +47,12 @@ def open_table(path: Path, kind: Kind) -> Table:
 
 def _text(data: bytes, name: str, kind: Kind) -> Table:
     found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS)
-    if found["encoding"] is None:
-        raise UserError(f"{name} is not text, Parquet or a workbook, nor an archive of one")
-    encoding = found["encoding"].upper()
-    text = data.decode(encoding).removeprefix("\ufeff")
+    # A few control characters make a short file look binary; the row checks name them better.
+    encoding = (found["encoding"] or "utf-8").upper()
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        raise UserError(f"{name} is not text, Parquet, a workbook or an archive of one") from error
     if not encoding.startswith("UTF") and (word := re.search(r"\w{0,9}[^\0-\x7f]\w*", text)):
         encoding += f" (a guess: if {shown(word[0])} looks wrong, save the file as UTF-8)"
     limits.check_shape(name, rows=text.count("\n") or text.count("\r"))
@@ -118,18 +120,31 @@ def _as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         return pl.when(column.is_not_null()).then(encoded.str.head(-1)).name.keep()
     if dtype == pl.Duration:
         return column.dt.to_string()
+    if dtype == pl.Binary:  # old writers store text so
+        return column.map_elements(lambda raw: raw.decode(errors="backslashreplace"), pl.String)
     return column.cast(pl.String)
 
 
 def _workbook(data: bytes, name: str, kind: Kind) -> Table:
     book = fastexcel.read_excel(data)
+    sheets = {}
     for title in matching(book.sheet_names, kind.file_names):
         sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
         limits.check_shape(name, sheet.height, sheet.width)
-        if sheet.width:
-            label = f"workbook, sheet {title!r} of {len(book.sheet_names)}"
-            return Table(label, _batches(sheet.to_polars()), unit="row")
-    return Table("workbook", iter(()))
+        if sheet.width >= len(kind.required):
+            sheets[title] = sheet.to_polars().fill_null("")
+    headed = [
+        title
+        for title, frame in sheets.items()
+        if any(kind.is_named_by(list(row)) for row in frame.head(SAMPLE).iter_rows())
+    ]
+    titles = headed or list(sheets)
+    if len(titles) != 1:
+        raise UserError(
+            f"{name} has {len(titles)} sheets that could hold {kind.noun}, not one; "
+            f"call the right one {kind.noun!r}, or save it alone"
+        )
+    return Table(f"workbook, sheet {titles[0]!r}", _batches(sheets[titles[0]]), unit="row")
 
 
 def _batches(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:

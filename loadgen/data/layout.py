@@ -22,9 +22,9 @@ MOVIELENS_GENRES = (
 )
 """MovieLens 100K's u.item has five columns, then a flag for each of these."""
 
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _VALUE = re.compile(
-    r".*\d.*|[+-]?(nan|inf|infinity)|true|false|null|none|#?n/?a|#.*!", re.IGNORECASE
+    r"(?s)\D*\d.*|[+-]?(nan|inf|infinity)|true|false|null|none|#?n/?a|#.*!", re.IGNORECASE
 )
 _DATE = re.compile(r"\d+[-/. ]\w+[-/. ]\d+|\w+ \d+, \d{4}")
 _IGNORED = ("", "-", "_")
@@ -55,6 +55,8 @@ def find_layout(sample: list[Row], names: Row | None, kind: Kind, asked: str | N
     entries = [entry.strip() for entry in asked.split(",")] if asked else []
     start, header = (0, names) if names is not None else _top(sample, kind, entries)
     data = sample[start:]
+    if header and not header[-1] and _mostly(_NUMBER, _column(data, len(header) - 1)):
+        header = header[:-1]  # a final separator must not hide that 4,5 became two fields
     width = len(header) if header else _usual_width(data)
     flags = kind is ITEMS and header is None and _has_genre_flags(data)
     if entries and not any("=" in entry for entry in entries):
@@ -76,15 +78,15 @@ def find_layout(sample: list[Row], names: Row | None, kind: Kind, asked: str | N
 
 def _top(sample: list[Row], kind: Kind, entries: list[str]) -> tuple[int, Row | None]:
     """Where the data starts, and the header if there is one."""
-    named = {entry.rpartition("=")[2].strip() for entry in entries} - {*_IGNORED, *kind.roles}
-    named = {name for name in named if not name.isdecimal()}
+    given = {entry.rpartition("=")[2].strip().casefold() for entry in entries}
+    given = {name for name in given - {*_IGNORED, *kind.roles} if not name.isdecimal()}
     width = _usual_width(sample)
     for at, row in enumerate(sample):
-        if len(row) >= min(width, 2) and (named <= set(row) if named else kind.is_named_by(row)):
-            above = sample[:at]
-            # Rows of data above show that these words are ids that happen to be column names.
-            alike = [one for one in above if len(one) == len(row) and all(one)]
-            if len(alike) < 3 or not all(map(_VALUE.fullmatch, (one[-1] for one in alike))):
+        named = (given and given <= {cell.casefold() for cell in row}) or kind.is_named_by(row)
+        if named and len(row) >= min(width, 2):
+            # Rows of data above a header, as after joining two files, are no titles.
+            alike = [one for one in sample[:at] if len(one) == len(row) > 2 and all(one)]
+            if not any(_NUMBER.fullmatch(one[-1]) for one in alike):
                 return at + 1, row
     for at, row in enumerate(sample):
         filled = sum(map(bool, row))
@@ -97,13 +99,15 @@ def _top(sample: list[Row], kind: Kind, entries: list[str]) -> tuple[int, Row | 
 def _is_header(row: Row, below: list[Row], kind: Kind) -> bool:
     """Whether a row that does not name every required column is a header all the same."""
     columns = [_column(below, at) for at in range(len(row))]
-    if any(cell in column for cell, column in zip(row, columns, strict=True)):
+    required = len(kind.required)
+    recurs = any(cell in column for cell, column in zip(row, columns, strict=True))
+    if recurs or any(map(_NUMBER.fullmatch, row)) or not all(row[1:required]):
         return False
-    if any(kind.candidates(role, row) for role in kind.roles):
-        return not any(map(_NUMBER.fullmatch, row))
-    if any(map(_VALUE.fullmatch, row)) or not all(row[1 : len(kind.required)]):
-        return False
-    return any(_mostly(_NUMBER, column) for column in columns)
+    numeric = [_mostly(_NUMBER, column) for column in columns]
+    if all(numeric[:required]) and len(row) >= required:
+        return True
+    known = any(kind.candidates(role, row) for role in kind.roles)
+    return (known or any(numeric)) and not any(map(_VALUE.fullmatch, row))
 
 
 def _listed(entries: list[str], header: Row, kind: Kind) -> dict[str, int]:
@@ -154,7 +158,8 @@ def _by_name(header: Row, kind: Kind, chosen: dict[str, int | None]) -> dict[str
         role: at for at, role in enumerate(usual) if role not in columns and at < len(header)
     }
     unknown = [at for at, name in enumerate(header) if name and at not in columns.values()]
-    if unknown == list(missing.values()) and (kind is not ITEMS or "item" in missing):
+    other_kind = any(other.is_named_by(header) for other in (RATINGS, LINKS))
+    if unknown == list(missing.values()) and not other_kind and missing.keys() & kind.required:
         columns.update(missing)
     return {role: columns[role] for role in kind.roles if role in columns}
 
@@ -162,29 +167,30 @@ def _by_name(header: Row, kind: Kind, chosen: dict[str, int | None]) -> dict[str
 def _by_position(
     data: list[Row], width: int, kind: Kind, chosen: dict[str, int | None]
 ) -> dict[str, int | None]:
-    columns: dict[str, int | None] = {role: at for at, role in enumerate(kind.required)}
-    if chosen:
-        return columns | chosen
-    third, fourth = _column(data, 2), _column(data, 3)
+    second, third, fourth = (_column(data, at) if at < width else [] for at in (1, 2, 3))
+    extra = {}
     if kind is RATINGS and _mostly(_NUMBER, fourth):
         numbers = [float(cell.replace(",", ".")) for cell in fourth if _NUMBER.fullmatch(cell)]
-        if 0 < max(numbers) <= 10:
+        if not 0 < max(numbers) <= 10:
+            extra = {"time": 3}
+        elif not chosen:
             raise UserError(
                 f"there is no header, and column 4 ({shown(fourth[0])}) could be the rating, its "
                 f"decimals or a time; {_advice(kind)}"
             )
-        columns["time"] = 3
     elif kind is RATINGS and fourth and _DATE.match(fourth[0]):
-        columns["time"] = 3
+        extra = {"time": 3}
     elif kind is LINKS and _mostly(_NUMBER, third):
-        columns["weight"] = 2
+        extra = {"weight": 2}
     elif kind is ITEMS and width > 1:
-        if _mostly(_NUMBER, _column(data, 1)):
+        if _mostly(_NUMBER, second) and not chosen:
             raise UserError("column 2 holds numbers; add a header, such as item,year,title")
-        columns["title"] = 1
+        extra = {"title": 1}
         if width == 3 and not _mostly(_NUMBER, third):
-            columns["categories"] = 2
-    return columns
+            extra["categories"] = 2
+    required = {role: at for at, role in enumerate(kind.required)}
+    unclaimed = {role: at for role, at in extra.items() if at not in chosen.values()}
+    return {**required, **unclaimed, **chosen}
 
 
 def _has_genre_flags(data: list[Row]) -> bool:

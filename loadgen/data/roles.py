@@ -32,7 +32,9 @@ class Kind:
         return []
 
     def is_named_by(self, row: list[str]) -> bool:
-        return all(self.candidates(role, row) for role in self.required)
+        """One known word is too little, since an item may well have the category "Book"."""
+        named = {role for role in self.roles if self.candidates(role, row)}
+        return named >= set(self.required) and len(named) >= min(2, len(row))
 
 
 def _plain(name: str) -> str:
@@ -68,10 +70,9 @@ LINKS = Kind(
     "links",
     ("user", "friend"),
     {
-        "user": "truster trustor source src from follower user1 usera fromuser sourceuser fromnode "
-        f"/ {_USERS}",
+        "user": f"truster trustor source src from follower fromuser sourceuser fromnode / {_USERS}",
         "friend": "trustee target dst dest to followee followed follows following trusted trusts "
-        "user2 userb touser targetuser tonode trusteduser neighbour neighbor contact",
+        "touser targetuser tonode trusteduser neighbour neighbor contact",
         "weight": "trust trustvalue value sign rating score",
         "learned": "",
     },

@@ -1,5 +1,6 @@
 """A file's rows under their roles, with the checks and the account that every kind shares."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -48,8 +49,10 @@ class Rows:
         if table.names is None:
             notes[0] += _describe_top(layout, sample["line"].to_list(), table.unit)
         notes.append(layout.describe())
-        picked = [_pick(batch, layout) for batch in chain([top.slice(layout.start)], batches)]
-        frame = pl.concat(picked)
+        data: Iterable[pl.DataFrame] = chain([top.slice(layout.start)], batches)
+        if table.names is None:
+            data = (_check_widths(batch, layout.width) for batch in data)
+        frame = pl.concat(_pick(batch, layout) for batch in data)
         if table.escaped:
             frame = frame.with_columns(escaping.unescape(pl.col(*layout.columns)))
             notes.append("an export: the apostrophes that guard formulas were removed")
@@ -64,7 +67,8 @@ class Rows:
         if found.any():
             # Only the earliest problem is ever shown, so one wording serves every row.
             value = self.frame[role][int(found.arg_true()[0])]
-            message = pl.lit(cause.replace("{}", shown(str(value))))
+            text = shown(value) if isinstance(value, str) else repr(value).removesuffix(".0")
+            message = pl.lit(cause.replace("{}", text))
             problem = pl.when(found).then(message).otherwise("problem")
             self.frame = self.frame.with_columns(problem=problem)
 
@@ -72,6 +76,7 @@ class Rows:
         for role in roles:
             self.flag(pl.col(role) == "", f"the {role} is missing", role)
             self.flag(is_bad_id(pl.col(role)), f"the {role} {{}} {BAD_ID}", role)
+            self._note_loose_accents(role)
 
     def parse_numbers(self, role: str, optional: bool = False) -> None:
         """Turn a role's text into finite numbers, or null where it is optional and missing."""
@@ -124,6 +129,16 @@ class Rows:
         losers = repeated.filter(~pl.struct(key).is_last_distinct())["line"]
         return self.drop(pl.col("line").is_in(losers.implode()), reason)
 
+    def _note_loose_accents(self, role: str) -> None:
+        ids = self.frame[role]
+        if (accented := ids.filter(ids.str.len_bytes() > ids.str.len_chars())).is_empty():
+            return
+        if loose := accented.filter(accented != accented.str.normalize("NFC")).head(1).to_list():
+            self.notes.append(
+                f"the {role} {loose[0]!a} is not in Unicode's composed form; ids are kept exactly, "
+                "so it differs from one that looks the same"
+            )
+
     @property
     def reading(self) -> str:
         return "\n  ".join(self.notes)
@@ -153,7 +168,7 @@ def _empty(kind: Kind) -> pl.DataFrame:
 
 
 def _pick(batch: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    cells, problem = pl.col("cells"), pl.col("problem")
+    cells = pl.col("cells")
     roles = {
         role: cells.list.get(at, null_on_oob=True).fill_null("")
         for role, at in layout.columns.items()
@@ -165,11 +180,24 @@ def _pick(batch: pl.DataFrame, layout: Layout) -> pl.DataFrame:
             for at, genre in flags
         ]
         roles["categories"] = pl.concat_str(genres, separator="|", ignore_nulls=True)
-    if (batch["cells"].list.len() > layout.width).any():
-        surplus = cells.list.slice(layout.width).list.join("") != ""
-        cause = f"it has more than {layout.width} fields (quote a value that holds the separator)"
-        problem = pl.coalesce(problem, pl.when(surplus).then(pl.lit(cause)))
-    return batch.select("line", problem=problem, **roles)
+    return batch.select("line", "problem", **roles)
+
+
+def _check_widths(batch: pl.DataFrame, width: int) -> pl.DataFrame:
+    """A row may leave out its last cells, but one with no separator at all is something else."""
+    if (batch["cells"].list.len() == width).all():
+        return batch
+    cells = pl.col("cells").list
+    long = f"it has more than {width} fields (quote a value that holds the separator)"
+    return batch.with_columns(
+        pl.coalesce(
+            "problem",
+            pl.when(cells.slice(width).list.join("") != "").then(pl.lit(long)),
+            pl.when((cells.len() == 1) & (width > 1)).then(
+                pl.lit(f"it has one field, not {width}")
+            ),
+        )
+    )
 
 
 def _describe_top(layout: Layout, lines: list[int], unit: str) -> str:

@@ -1,5 +1,7 @@
 """Read a column of times without guessing between day and month."""
 
+import math
+
 import polars as pl
 
 from loadgen.data.table import shown
@@ -13,8 +15,19 @@ _CLOCKS = (
     " %I:%M:%S %p",
     " %I:%M %p",
 )
-_DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y")
-_DAY_FIRST, _MONTH_FIRST = ("%d/%m/%Y", "%d-%m-%Y"), ("%m/%d/%Y", "%m-%d-%Y")
+
+# Each form of a day has its shape, because the parser alone would take 01/02/24 for the year 1.
+_DAYS = {
+    "%Y-%m-%d": r"\d{4}-",
+    "%Y/%m/%d": r"\d{4}/",
+    "%d.%m.%Y": r"\d\d?\.\d\d?\.\d{4}",
+    "%d %B %Y": r"\d\d? [A-Za-z]+ \d{4}",
+    "%d-%B-%Y": r"\d\d?-[A-Za-z]+-\d{4}",
+    "%B %d, %Y": r"[A-Za-z]+ \d\d?, \d{4}",
+}
+_SLASHES, _DASHES = r"\d\d?/\d\d?/\d{4}", r"\d\d?-\d\d?-\d{4}"
+_DAY_FIRST = {"%d/%m/%Y": _SLASHES, "%d-%m-%Y": _DASHES}
+_MONTH_FIRST = {"%m/%d/%Y": _SLASHES, "%m-%d-%Y": _DASHES}
 
 
 def parse_times(text: pl.Series) -> tuple[pl.Series, str]:
@@ -22,17 +35,14 @@ def parse_times(text: pl.Series) -> tuple[pl.Series, str]:
 
     What cannot be read is null, and the second value says why of the first such cell.
     """
-    times = text.cast(pl.Float64, strict=False).fill_nan(None)
+    times = text.cast(pl.Float64, strict=False).replace([math.inf, -math.inf, math.nan], None)
     if not times.has_nulls():
         return times, ""
     dates = text.filter(times.is_null()).unique()
     tidy = dates.str.strip_chars().str.replace(r"(\d)T(\d)", "$1 $2")
     tidy = tidy.str.replace(r" ?(UTC|GMT)$", "Z")
-    # A parser would take the 24 of 01/02/24 for a year long ago, and 01 for one as well.
-    tidy = tidy.set(~tidy.str.contains(r"^[^:]*\b\d{4}\b[^:]|^[^:]*\b\d{4}$"), "")
     seconds = _seconds(tidy, _DAYS)
-    unread = tidy.set(seconds.is_not_null(), "")
-    day_first, month_first = _seconds(unread, _DAY_FIRST), _seconds(unread, _MONTH_FIRST)
+    day_first, month_first = _seconds(tidy, _DAY_FIRST), _seconds(tidy, _MONTH_FIRST)
     only_day = (day_first.is_not_null() & month_first.is_null()).any()
     only_month = (month_first.is_not_null() & day_first.is_null()).any()
     if only_day != only_month:
@@ -46,12 +56,16 @@ def parse_times(text: pl.Series) -> tuple[pl.Series, str]:
     return times, f"the time {shown(first)} is not a number or a date such as 2024-01-31"
 
 
-def _seconds(text: pl.Series, days: tuple[str, ...]) -> pl.Series:
+def _seconds(text: pl.Series, days: dict[str, str]) -> pl.Series:
     seconds = pl.Series(dtype=pl.Float64).extend_constant(None, len(text))
-    for form in (day + clock for day in days for clock in _CLOCKS):
-        left = (seconds.is_null() & (text != "")).arg_true()
-        if left.is_empty():
-            break
-        moments = text.gather(left).str.to_datetime(form, time_unit="us", strict=False)
-        seconds.scatter(left, moments.dt.epoch("us") / 1e6)
+    for day, shape in days.items():
+        left = text.str.contains(f"^{shape}").arg_true()
+        for clock in _CLOCKS:
+            if left.is_empty():
+                break
+            moments = text.gather(left).str.to_datetime(
+                day + clock, time_unit="us", strict=False, cache=False
+            )
+            seconds.scatter(left, moments.dt.epoch("us") / 1e6)
+            left = left.filter(moments.is_null())
     return seconds

@@ -1,0 +1,60 @@
+"""`loadgen describe`, and the source options that it shares with the other commands."""
+
+import json
+
+import pytest
+
+from loadgen.errors import UserError
+from loadgen.main import run
+from loadgen.options import read_source, read_split
+
+
+def test_describe_reports_what_was_read_and_skipped(file, tmp_path, capsys):
+    path, out = file("user;item;rating\na;x;1\na;x;4,5\nb;x;55\nb;y;2\n"), tmp_path / "out.json"
+    assert run(["describe", "--ratings", str(path), "--skip-bad-rows", "--json", str(out)]) == 0
+    assert json.loads(out.read_text()) == {
+        "ratings": 2,
+        "users": 2,
+        "items": 2,
+        "range": [2, 4.5],
+        "mean": 3.25,
+        "duplicates": 1,
+        "skipped": 1,
+        "scale": [0.5, 5],
+        "source": path.name,
+    }
+    assert "the first is line 4" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "",
+        "--dataset synthetic:5 --ratings x",
+        "--dataset synthetic:5 --columns user,item,rating",
+        "--dataset synthetic:5 --scale 5 1",
+        "--dataset synthetic:5 --scale nan 5",
+        "--dataset synthetic:5 --scale 1 2",
+        "--dataset synthetic:5 --json .",
+    ],
+)
+def test_a_mistake_gives_one_line(arguments, capsys):
+    assert run(["describe", *arguments.split()]) == 1
+    out, err = capsys.readouterr()
+    assert (out, len(err.splitlines())) == ("", 1)
+
+
+def test_a_named_set_takes_a_wider_scale():
+    assert read_source("synthetic:5", None, scale=(0, 10)).ratings.scale == (0, 10)
+
+
+def test_train_and_test_files_stand_as_they_are_but_may_not_overlap(file):
+    train = file("a,x,4\nb,x,2\n")
+    _, parts = read_split(None, None, train, file("a,y,3\n"), "holdout")
+    assert (parts.train.height, parts.test.rows()) == (2, [("a", "y", 3)])
+    with pytest.raises(UserError, match="user 'b', item 'x'"):
+        read_split(None, None, train, file("b,x,3\n"), "holdout")
+    with pytest.raises(UserError, match="go together"):
+        read_split(None, None, train, None, "holdout")
+    with pytest.raises(UserError, match="too few ratings"):
+        read_split(None, train, None, None, "leave-one-out")

@@ -1,0 +1,80 @@
+import csv
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from loadgen.data.export import write_items, write_links, write_ratings
+from loadgen.data.files import read_items, read_links, read_ratings
+from loadgen.errors import UserError
+
+TRICKY = list("=+-@'\" ,;|[]#\\<>/07aé漢\u00a0\u2028\ufeff\uff1d")
+IDS = st.text(st.sampled_from(TRICKY), min_size=1, max_size=5)
+TITLES = st.none() | st.text(st.sampled_from([*TRICKY, *"\r\n\t\0"]), min_size=1, max_size=8)
+NUMBERS = st.floats(-10, 10)
+ROW = {"user": "a", "item": "x", "rating": 4.0}
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("export") / "out.csv"
+
+
+def assert_no_formula(path, columns):
+    with path.open(encoding="utf-8", newline="") as text:
+        cells = [row[column] for row in csv.DictReader(text) for column in columns]
+    assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
+
+
+@given(st.dictionaries(st.tuples(IDS, IDS), NUMBERS, min_size=1, max_size=6))
+@example({("=1+1", "'=1+1"): 1.0, ("''=1+1", "'tis"): 2.0, (" =a", " "): 0.1 + 0.2})
+def test_ratings_read_back_exactly(path, ratings):
+    rows = [{"user": u, "item": i, "rating": rating} for (u, i), rating in ratings.items()]
+    assert write_ratings(path, [rows[:2], [], rows[2:]]) == len(rows)
+    assert read_ratings(path, scale=(-10, 10)).frame.to_dicts() == rows
+    assert_no_formula(path, ["user", "item"])
+
+
+@given(st.dictionaries(st.tuples(IDS, IDS), st.none() | NUMBERS, max_size=6))
+def test_links_read_back_exactly(path, links):
+    rows = [{"user": u, "friend": f, "learned": x} for (u, f), x in links.items() if u != f]
+    write_links(path, [rows])
+    assert read_links(path).to_dicts() == rows
+    assert_no_formula(path, ["user", "friend"])
+
+
+@given(st.dictionaries(IDS, st.tuples(TITLES, st.lists(IDS, max_size=3)), max_size=6))
+@example({"a": (None, ["(no genres listed)"]), "b": ("x\r\ny", ["a", "b"])})
+def test_items_read_back_exactly(path, items):
+    rows = [{"item": i, "title": t, "categories": c} for i, (t, c) in items.items()]
+    write_items(path, [rows])
+    assert read_items(path).to_dicts() == rows
+    assert_no_formula(path, ["item", "title", "categories"])
+
+
+def test_an_ordinary_export_is_plain_csv(path):
+    write_ratings(path, [[ROW]])
+    assert path.read_text() == "user,item,rating\na,x,4.0\n"
+
+
+@pytest.mark.parametrize("header", ["user,item,rating\n", '"user","item","rating"\n', ""])
+def test_other_peoples_files_are_not_unescaped(file, header):
+    assert read_ratings(file(header + "'=a,=b,4\n")).frame.rows() == [("'=a", "=b", 4)]
+
+
+def test_a_failed_export_leaves_the_old_file_and_nothing_else(tmp_path):
+    def batches():
+        yield [ROW]
+        raise ConnectionError
+
+    target = tmp_path / "out.csv"
+    target.write_text("old")
+    with pytest.raises(ConnectionError):
+        write_ratings(target, batches())
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_an_unwritable_place_is_refused(tmp_path):
+    for target in (tmp_path, tmp_path / "absent" / "out.csv"):
+        with pytest.raises(UserError, match="cannot write"):
+            write_ratings(target, [[ROW]])
