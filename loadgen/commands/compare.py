@@ -1,6 +1,5 @@
 """`loadgen compare`: every method that the thesis describes, on one split."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +11,7 @@ from loadgen.data.datasets import Dataset
 from loadgen.data.files import read_links
 from loadgen.data.scale import usual_scale
 from loadgen.data.split import Protocol
+from loadgen.display import Stage
 from loadgen.errors import UserError
 from loadgen.methods.interface import Training
 from loadgen.methods.published import check_published
@@ -62,6 +62,8 @@ def command(
     json: options.JsonOption = None,
 ) -> None:
     """Score the methods that the thesis describes on one split, centrally and in memory."""
+    if json is not None and not json.parent.is_dir():
+        raise UserError(f"cannot write {json}: there is no folder {json.parent}")
     if published is not None:
         if methods is not None or train is not None or test is not None:
             raise UserError(
@@ -77,7 +79,7 @@ def command(
         )
         links = _links(source, trust, skip_bad_rows)
         trial = Trial.of(parts, usual_scale(source.ratings), links, seed, ranked_users)
-        report = _compare(source, "given split" if train else protocol, chosen, trial)
+        report = _compare(source, "given files" if train else protocol, chosen, trial)
         print_comparison(report)
     options.write_json(json, report)
     if failed := [name for name, scores in report["methods"].items() if "failed" in scores]:
@@ -91,8 +93,8 @@ def _links(source: Dataset, trust: Path | None, skip_bad_rows: bool) -> pl.DataF
 def _compare(source: Dataset, protocol: str, chosen: list[Method], trial: Trial) -> Scores:
     rows = {}
     for place, method in enumerate(chosen, 1):
-        print(f"running {method.name} ({place} of {len(chosen)})", file=sys.stderr)
-        rows[method.name] = score(method, trial)
+        with Stage(f"{method.name}, method {place} of {len(chosen)}"):
+            rows[method.name] = score(method, trial)
     return _heading(source, protocol, trial.training) | {
         "train": trial.training.ratings.nnz,
         "test": len(trial.actual),
@@ -116,7 +118,7 @@ def _repeat_published(
 def _heading(source: Dataset, protocol: str, training: Training) -> Scores:
     return {
         "mode": MODE,
-        "source": source.ratings.label,
+        "data": source.ratings.label,
         "protocol": protocol,
         "seed": training.seed,
         "scale": training.scale,

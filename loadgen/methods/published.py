@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from loadgen.display import Stage
 from loadgen.errors import UserError
 from loadgen.evaluation.metrics import accuracy
 from loadgen.methods.interface import Predictor, Training
@@ -57,12 +58,14 @@ def check_published(whole: Training, sample: int) -> dict[str, Scores]:
     users, items = entry_rows(whole.ratings), whole.ratings.indices.astype(np.int64)
     predicted = {name: np.full(whole.ratings.nnz, np.nan) for name in CHECKS}
     sampled = np.zeros(whole.ratings.nnz, bool)
-    for training, hidden in turns(whole, sample):
-        sampled[hidden] = True
-        for name, method in methods.items():
-            model = method.fit(training)
-            assert isinstance(model, Predictor)
-            predicted[name][hidden] = model.predict(users[hidden], items[hidden]).rating
+    with Stage("Hiding ratings", min(sample, whole.ratings.nnz)) as stage:
+        for training, hidden in turns(whole, sample):
+            sampled[hidden] = True
+            for name, method in methods.items():
+                model = method.fit(training)
+                assert isinstance(model, Predictor)
+                predicted[name][hidden] = model.predict(users[hidden], items[hidden]).rating
+            stage.advance(len(hidden))
     report = {}
     for name, check in CHECKS.items():
         ours = accuracy(whole.ratings.data[sampled], predicted[name][sampled])

@@ -3,9 +3,9 @@
 import inspect
 import pkgutil
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, get_type_hints
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
 from loadgen.errors import UserError
 from loadgen.methods.interface import Predictor, Ranker, Training
@@ -72,16 +72,21 @@ def _resolve(path: str) -> type:
 
 
 def _setting(method: str, kind: type, text: str) -> tuple[str, Any]:
-    parameters = inspect.signature(kind, eval_str=True).parameters
+    parameters = inspect.signature(kind).parameters
     known = [name for name, each in parameters.items() if each.kind is each.KEYWORD_ONLY]
     name, _, value = text.partition("=")
     if name not in known:
         raise UserError(f"{method} has no setting {name!r}; it has {', '.join(known) or 'none'}")
-    annotation = parameters[name].annotation
-    if annotation is inspect.Parameter.empty:
-        raise UserError(f"{method} must give its setting {name!r} a type annotation")
     try:
+        annotation = get_type_hints(inspect.getattr_static(kind, "__init__"), include_extras=True)[
+            name
+        ]
         reader = TypeAdapter(annotation, config=ConfigDict(allow_inf_nan=False))
+    except (KeyError, NameError, PydanticUserError) as error:
+        raise UserError(
+            f"{method} must annotate {name!r} with a plain type, such as float"
+        ) from error
+    try:
         return name, reader.validate_python(value)
     except ValidationError as error:
         raise UserError(f"{method}@{text}: {error.errors()[0]['msg']}") from error

@@ -12,12 +12,10 @@ from scipy.sparse import csr_array
 from loadgen.data.ratings import Scale
 from loadgen.data.split import Split
 from loadgen.evaluation.metrics import accuracy, mean, ranking
+from loadgen.evaluation.scores import FEW_RATINGS
 from loadgen.methods.interface import MissingLinksError, Predictor, Ranker, Training
 from loadgen.methods.registry import Method
 from node.arrays import Floats, Ints
-
-COLD_BELOW = 5
-"""A user with fewer training ratings is cold."""
 
 TOP = 10
 
@@ -52,7 +50,7 @@ class Trial:
     @property
     def cold(self) -> Ints:
         """The positions of cold users' hidden ratings."""
-        return np.flatnonzero(self.training.profile_sizes[self.users] < COLD_BELOW)
+        return np.flatnonzero(self.training.profile_sizes[self.users] < FEW_RATINGS)
 
 
 def score(method: Method, trial: Trial) -> Scores:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from node.arrays import Bools, Floats, Ints, chunks, offsets, row_numbers, spans
+from node.arrays import Bools, Floats, Ints, chunks, offsets, ranks, row_numbers, spans
 
 BLOCK_CELLS = 2_000_000
 """The size of a block's dense arrays: 16 MB each, which a processor's cache can still hold."""
@@ -103,7 +103,7 @@ def first_in_rows(matrix: csr_array, n: int, *keys: Floats | Ints) -> csr_array:
     """The n entries of each row that sort first by the first key, then by the next, and so on."""
     rows = entry_rows(matrix)
     order = np.lexsort((*reversed(keys), rows))
-    kept = order[np.arange(matrix.nnz) - matrix.indptr[rows] < n]
+    kept = order[ranks(rows) < n]
     return csr_array((matrix.data[kept], (rows[kept], matrix.indices[kept])), shape=matrix.shape)
 
 

@@ -8,7 +8,7 @@ from loadgen.methods.agreement import agreements
 from loadgen.methods.interface import Answers, Training
 from loadgen.methods.resnick import resnick
 from loadgen.methods.sparse import Block, entry_rows, first_in_rows, with_values
-from node.arrays import Floats, Ints
+from node.arrays import Floats, Ints, ranks
 
 
 class TIndex:
@@ -66,5 +66,4 @@ def t_index(trust: csr_array, ceiling: int) -> Ints:
     incoming = trust.T.tocsr()
     users, values = entry_rows(incoming), np.floor(incoming.data * ceiling + 0.5)
     descending = values[np.lexsort((-values, users))]
-    place = np.arange(incoming.nnz) - incoming.indptr[users] + 1
-    return np.bincount(users[descending >= place], minlength=incoming.shape[0])
+    return np.bincount(users[descending > ranks(users)], minlength=incoming.shape[0])

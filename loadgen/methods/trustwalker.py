@@ -8,7 +8,7 @@ from scipy.special import expit
 from loadgen.methods.interface import Answers, Training
 from loadgen.methods.pearson import ROUNDING
 from loadgen.methods.sparse import entry_rows, expand, ratio, row_blocks, with_values
-from node.arrays import Floats, Ints
+from node.arrays import Floats, Ints, renumber
 
 MOMENTS = np.arange(3)
 """A walk's outcome is carried as E[r⁰], the chance that it gives a rating, E[r¹] and E[r²]."""
@@ -49,9 +49,7 @@ class TrustWalker:
         for part in row_blocks(len(targets), len(MOMENTS) * self._step.shape[0]):
             block = targets[part]
             asked = np.flatnonzero(np.isin(items, block))
-            moments[asked] = self._outcomes(block)[
-                users[asked], :, block.searchsorted(items[asked])
-            ]
+            moments[asked] = self._outcomes(block)[users[asked], block.searchsorted(items[asked])]
         chance = np.where(moments[:, 0] * self._walks >= 1, moments[:, 0], 0)
         mean, square = ratio(moments[:, 1], chance), ratio(moments[:, 2], chance)
         rating = np.clip(self._middle + self._reach * mean, *self._training.scale)
@@ -77,27 +75,30 @@ class TrustWalker:
         return csr_array((values, (rows[alike], columns[alike])), shape=common.shape)
 
     def _outcomes(self, items: Ints) -> Floats:
-        """(users, moments, items): what a walk that starts at each user returns for each item."""
-        closest, settled = self._substitutes(items)
-        column, entry = expand(self._training.by_item, items)
-        raters = self._training.by_item.indices[entry]
-        outcome = np.zeros_like(settled)
+        """(users, items, moments): what a walk that starts at each user returns for each item."""
+        table = self._training.by_item
+        stops, closest, settled = self._substitutes(items)
+        column, entry = expand(table, items)
+        outcome = np.zeros((table.shape[1], len(items), len(MOMENTS)), np.float32)
         for steps in range(self._depth, -1, -1):
-            outcome += np.float32(expit(steps / 2)) * closest * (settled - outcome)
-            outcome[raters, :, column] = self._powers[:, entry].T
+            cells = outcome.reshape(-1, len(MOMENTS))
+            onward = cells.take(stops, axis=0)
+            cells[stops] = onward + expit(steps / 2) * closest[:, None] * (settled - onward)
+            outcome[table.indices[entry], column] = self._powers[:, entry].T
             if steps:
                 outcome = (self._step @ outcome.reshape(len(outcome), -1)).reshape(outcome.shape)
         return outcome
 
-    def _substitutes(self, items: Ints) -> tuple[Floats, Floats]:
-        """Each user's greatest similarity to each item, and the moments of a stop at that user."""
+    def _substitutes(self, items: Ints) -> tuple[Ints, Floats, Floats]:
+        """The flat cells of (users, items) where a walk may settle for a similar item.
+
+        With them come each cell's greatest similarity, and the moments of a stop there.
+        """
         table, similar = self._training.by_item, self.similarities(items).tocoo()
         pair, entry = expand(table, similar.col)
-        cell = table.indices[entry].astype(np.int64) * len(items) + similar.row[pair]
-        weight, cells = similar.data[pair], table.shape[1] * len(items)
-        closest = np.zeros(cells)
-        np.maximum.at(closest, cell, weight)
-        sums = [np.bincount(cell, weight * powers[entry], cells) for powers in self._powers]
-        shape = table.shape[1], 1, len(items)
-        settled = [ratio(total, sums[0], 0).reshape(shape) for total in sums]
-        return closest.astype(np.float32).reshape(shape), np.hstack(settled, dtype=np.float32)
+        cells = table.indices[entry].astype(np.int64) * len(items) + similar.row[pair]
+        stops, stop = renumber(cells, table.shape[1] * len(items))
+        weight, closest = similar.data[pair], np.zeros(len(stops))
+        np.maximum.at(closest, stop, weight)
+        sums = np.column_stack([np.bincount(stop, weight * each[entry]) for each in self._powers])
+        return stops, closest, sums / sums[:, :1]

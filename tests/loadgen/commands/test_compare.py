@@ -13,7 +13,7 @@ import numpy as np
 from loadgen.methods.interface import Answers
 
 class Constant:
-    def __init__(self, training, *, value: float = 3):
+    def __init__(self, training, *, value: float = 3, bare=1):
         self.value, self.ids = value, training.ids
 
     def predict(self, users, items):
@@ -109,6 +109,7 @@ def test_a_failing_method_of_the_users_costs_no_other_row(compare, name, cause):
         ("--methods no_such_module:Thing", "PYTHONPATH"),
         ("--methods own_methods:Missing", "AttributeError"),
         ("--methods own_methods:Answers", "not a class with a predict"),
+        ("--methods own_methods:Constant@bare=2", "must annotate 'bare'"),
         ("--methods moletrust@horizon=2", "it has depth, threshold, graded"),
         ("--methods moletrust@depth=0", "greater than 0"),
         ("--methods pmf@penalty=inf", "finite"),
