@@ -70,7 +70,7 @@ def sums(lengths: Ints, values: Floats) -> Floats:
     return np.bincount(row_numbers(lengths), values, len(lengths))
 
 
-def largest(bounds: Ints, values: Floats, count: int) -> Ints:
+def largest(bounds: Ints, values: Floats | Ints, count: int) -> Ints:
     """Positions of the `count` largest values of each row, row by row, in no order within a row."""
     picks = [
         np.arange(start, end)
@@ -79,3 +79,9 @@ def largest(bounds: Ints, values: Floats, count: int) -> Ints:
         for start, end in pairwise(bounds.tolist())
     ]
     return np.concatenate([np.empty(0, np.int64), *picks])
+
+
+def places_in(known: Ints, wanted: Ints) -> Ints:
+    """Where each of `wanted` is in `known`, which holds them all, in any order."""
+    order = known.argsort()
+    return order[known[order].searchsorted(wanted)]

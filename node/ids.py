@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from hashlib import blake2b
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,8 @@ def keys_of(ids: Iterable[str]) -> Keys:
     return np.frombuffer(digests, "<i8") & _POSITIVE
 
 
-def partitions_of(keys: Keys) -> Ints:
+def partitions_of(keys: Any) -> Any:
+    """Of one key, or of an array of them."""
     return keys & (PARTITIONS - 1)
 
 

@@ -4,13 +4,14 @@ Rows live in an append-only pool, which is a valid CSR matrix: replacing a profi
 repoints the user. The pool is compacted when it is full. Pool row 0 is empty, for unknown users.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from node.arrays import Bools, Floats, Ints, Keys, offsets, renumber, row_numbers, spans
+from node.arrays import Bools, Floats, Ints, Keys, distinct, offsets, renumber, row_numbers, spans, sums
 from node.table import Table
 from node.wire.fields import Counts, KeyList, Values, indexes, same_length
 
@@ -30,8 +31,33 @@ class Batch:
         same_length(self.columns, self.values, range(self.lengths.sum()))
         indexes(self.columns, len(self.items))
 
+    @classmethod
+    def empty(cls, users: Keys) -> "Batch":
+        lengths, columns = np.zeros(len(users), np.int32), np.zeros(0, np.int32)
+        return cls(users, lengths, users[:0], columns, np.zeros(0, np.float32))
+
+    @classmethod
+    def joined(cls, batches: Sequence["Batch"]) -> "Batch":
+        """The rows of one or more batches, end to end."""
+        items = distinct(np.concatenate([batch.items for batch in batches]))
+        columns = [items.searchsorted(b.items).astype(np.int32)[b.columns] for b in batches]
+        return cls(
+            np.concatenate([batch.users for batch in batches]),
+            np.concatenate([batch.lengths for batch in batches]),
+            items,
+            np.concatenate(columns),
+            np.concatenate([batch.values for batch in batches]),
+        )
+
     def matrix(self) -> csr_array:
         return sparse(self.values, self.columns, offsets(self.lengths), len(self.items))
+
+    def rows(self, chosen: Bools) -> "Batch":
+        """Just these users."""
+        if chosen.all():
+            return self
+        part = self.only(chosen.repeat(self.lengths))
+        return replace(part, users=self.users[chosen], lengths=self.lengths[chosen])
 
     def only(self, entries: Bools) -> "Batch":
         """The same users, with just these entries."""
@@ -51,49 +77,77 @@ class Users(Table):
         super().__init__()
         self.row = np.zeros(1, np.int64)
         self.length = np.zeros(1, np.int32)
+        self.mean = np.zeros(1, np.float32)
+        self.norm = np.zeros(1, np.float32)  # of the ratings, shifted to be positive
+
+
+class Items(Table):
+    def __init__(self) -> None:
+        super().__init__()
+        self.count = np.zeros(1, np.int32)  # ratings in these profiles
 
 
 U = TypeVar("U", bound=Users)
-T = TypeVar("T", bound=Table)
+T = TypeVar("T", bound=Items)
 
 
 class Profiles(Generic[U, T]):
     """Each entry has a rating and a residual: what the `blend` model leaves unexplained."""
 
-    def __init__(self, users: U, items: T) -> None:
+    def __init__(self, users: U, items: T, shift: float) -> None:
         self.users = users
         self.items = items
-        self._bounds = np.zeros(2, np.int32)
-        self._rows = 1
-        self._cells = np.empty(0, np.int64)  # pool row << 32 | item slot, ascending
+        self.shift = shift
         self.columns: Ints = np.empty(0, np.int32)
         self.ratings: Floats = np.empty(0, np.float32)
         self.residuals: Floats = np.empty(0, np.float32)
+        self._bounds = np.zeros(2, np.int32)
+        self._rows = 1
+        self._cells = np.empty(0, np.int64)  # pool row << 32 | item slot, ascending
+        self._filter = np.zeros(2, bool)  # by a hash of the cell: False means surely not there
 
     def put(self, batch: Batch, residuals: Floats | None = None) -> Ints:
         """Replace the profiles of distinct users, and return their slots."""
         slots = self.users.add(batch.users)
         columns = self.items.add(batch.items)[batch.columns]
-        self.users.row[slots] = self.users.length[slots] = 0
+        self._empty(slots)
         self._reserve(len(slots), len(columns))
         start = int(self._bounds[self._rows])
         end = start + len(columns)
-        order = sparse(
-            np.arange(len(columns)), columns, offsets(batch.lengths), len(self.items.keys)
-        )
+        width = len(self.items.keys)
+        order = sparse(np.arange(len(columns)), columns, offsets(batch.lengths), width)
         order.sort_indices()
         self.columns[start:end] = order.indices
         self.ratings[start:end] = batch.values[order.data]
         self.residuals[start:end] = 0 if residuals is None else residuals[order.data]
         self._append_rows(slots, batch.lengths, start)
+        np.add.at(self.items.count, order.indices, np.int32(1))
+        self.users.mean[slots] = sums(batch.lengths, batch.values) / np.maximum(batch.lengths, 1)
+        self.users.norm[slots] = np.sqrt(sums(batch.lengths, (batch.values + self.shift) ** 2))
         return slots
+
+    def remove(self, slots: Ints) -> None:
+        self._empty(slots)
+        self.users.remove(slots)
+
+    def differences(self, batch: Batch) -> tuple[Bools, Keys]:
+        """What `put` would change: which of the batch's users, and which items (with repeats)."""
+        slots, owners = self.users.find(batch.users), row_numbers(batch.lengths)
+        found, at = self.locate(slots[owners], self.items.find(batch.items)[batch.columns])
+        new = np.ones(len(owners), bool)
+        new[found] = self.ratings[at] != batch.values[found]
+        changed = self.users.length[slots] != batch.lengths
+        changed[owners[new]] = True
+        gone = np.setdiff1d(self.positions(slots[changed]), at, assume_unique=True)
+        touched = batch.items[renumber(batch.columns[new], len(batch.items))[0]]
+        return changed, np.concatenate([touched, self.items.keys[self.columns[gone]]])
 
     def positions(self, slots: Ints) -> Ints:
         """Where these users' entries are in `columns`, `ratings` and `residuals`, end to end."""
         return spans(self._bounds[self.users.row[slots]], self.users.length[slots])
 
-    def matrix(self, slots: Ints, values: Floats | None = None) -> csr_array:
-        """(slots, item slots), holding ratings or else `values`, a column of the pool."""
+    def matrix(self, slots: Ints | slice, values: Floats | None = None) -> csr_array:
+        """A copy, (slots, item slots), holding ratings or else `values`, a column of the pool."""
         values = self.ratings if values is None else values
         end = self._bounds[self._rows]
         bounds = self._bounds[: self._rows + 1]
@@ -109,24 +163,28 @@ class Profiles(Generic[U, T]):
     def locate(self, slots: Ints, columns: Ints) -> tuple[Ints, Ints]:
         """Which (user, item) pairs are rated, as flat indices of the broadcast, and where."""
         cells = self._cells[: self._bounds[self._rows]]
-        wanted = ((self.users.row[slots] << 32) | columns).ravel()  # negative if item is NOBODY
-        if not len(cells):
-            return np.empty(0, np.int64), np.empty(0, np.int64)
+        wanted = ((self.users.row.take(slots) << 32) | columns).ravel()  # -1 if item is NOBODY
+        likely = self._filter.take(self._hashed(wanted)).nonzero()[0]
+        wanted = wanted[likely]
         at = cells.searchsorted(wanted)
-        found = np.flatnonzero(cells.take(at, mode="clip") == wanted)
-        return found, at[found]
+        found = cells.take(at, mode="clip") == wanted
+        return likely[found], at[found]
 
-    def unrated_items(self) -> Bools:
-        """By item slot: in the table, but in nobody's profile."""
-        unrated = self.items.used
-        unrated[self.columns[self.positions(np.flatnonzero(self.users.length))]] = False
-        return unrated
+    def _hashed(self, cells: Ints) -> Ints:
+        hashes = cells.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        hashes >>= np.uint64(65 - len(self._filter).bit_length())
+        return hashes.view(np.int64)
+
+    def _empty(self, slots: Ints) -> None:
+        np.subtract.at(self.items.count, self.columns[self.positions(slots)], np.int32(1))
+        self.users.row[slots] = self.users.length[slots] = 0
 
     def _append_rows(self, slots: Ints, lengths: Ints, start: int) -> None:
         first, self._rows = self._rows, self._rows + len(slots)
         self._bounds[first + 1 : self._rows + 1] = start + np.cumsum(lengths)
         end = self._bounds[self._rows]
         self._cells[start:end] = ((first + row_numbers(lengths)) << 32) | self.columns[start:end]
+        self._filter[self._hashed(self._cells[start:end])] = True
         self.users.row[slots] = np.arange(first, self._rows)
         self.users.length[slots] = lengths
 
@@ -136,7 +194,7 @@ class Profiles(Generic[U, T]):
             return
         slots = np.flatnonzero(self.users.row)
         live = self.positions(slots)
-        # At most half is spare: scipy copies an array that is a small view of a large one.
+        # Under half is spare: scipy copies an array that is a small view of a large one.
         room = (len(live) + entries) * 3 // 2
         for name in ("columns", "ratings", "residuals"):
             old = getattr(self, name)
@@ -144,15 +202,7 @@ class Profiles(Generic[U, T]):
             new[: len(live)] = old[live]
             setattr(self, name, new)
         self._cells = np.empty(room, np.int64)
+        self._filter = np.zeros(4 << room.bit_length(), bool)
         self._bounds = np.zeros((len(slots) + rows) * 2 + 2, np.int32)
         self._rows = 1
         self._append_rows(slots, self.users.length[slots], 0)
-
-
-def keyed(users: Keys, items: Keys, values: Floats, everyone: Keys) -> Batch:
-    """A batch of distinct (user, item) entries. `everyone` is sorted, and may add empty rows."""
-    rows = everyone.searchsorted(users)
-    order = np.argsort(rows, kind="stable")
-    used, columns = np.unique(items[order], return_inverse=True)
-    lengths = np.bincount(rows, minlength=len(everyone)).astype(np.int32)
-    return Batch(everyone, lengths, used, columns.astype(np.int32), values[order].astype("f4"))

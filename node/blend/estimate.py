@@ -12,6 +12,8 @@ from node.blend.prior import Prior
 
 _QUANTILES = np.array([0.5, 0.1, 0.9], np.float32)[:, None]
 _CUMULATE = np.triu(np.ones((rows.LEVELS, rows.LEVELS), np.float32))
+_HABIT = 0.4
+_NUMBERS = np.arange(rows.LEVELS, dtype=np.float32)
 _CHUNK = 16_384
 
 
@@ -41,6 +43,8 @@ def estimate(users: Floats, items: Floats, correction: Floats, prior: Prior) -> 
     lines = ((rating - low) * (MEANS / span) + 0.5).astype(np.intp)
     chances = prior.distributions[lines] * users[:, rows.HABIT]
     below = chances @ _CUMULATE
+    habit = _HABIT * (low + (chances @ _NUMBERS) / below[:, -1] * (span / gaps) - rating)
+    rating += habit
     wanted = (_QUANTILES * below[:, -1])[..., None]
     if prior.step == span / gaps:
         quantiles = low + (below >= wanted).argmax(axis=2) * prior.step

@@ -2,44 +2,69 @@
 
     rating = mean + user bias + item bias + user factors . item factors + noise
 
-Both sides use the same step. A row's parameters have a normal prior whose mean is a regression on
-the rows that it is linked to; the noise of a rating is the usual noise over both rows' precisions.
+Both sides take the same step. A row first finds its place, the mean of its counterparts' places;
+the place gives the prior mean of its bias and factors, and its ratings give their posterior.
+Rows never depend on which others are fitted in the same call.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from node.arrays import Floats, Ints, Keys, row_numbers
+from node.arrays import Floats, Keys, row_numbers
 from node.blend import rows
-from node.blend.levels import MEANS
-from node.blend.prior import Population, Prior
+from node.blend.levels import lines_of
+from node.blend.prior import MATURE, Population, Prior
 from node.blend.solve import blocks, ridge
-from node.ids import uniform
+from node.ids import mix, uniform
 
-_NOISE_RATINGS = 10.0
-_FEATURE_RATINGS = 20.0
-_HABIT_RATINGS = 2.0
-_SEED = 0.1
-_FRESH = 1.0
-_PLACE_SEED = 0.01
-_DOUBT = 1.0
-_TOLERANCE = 0.02
+_DRAWS = uniform(mix(np.arange(4096), 0)[:, None], np.arange(rows.RANK + rows.AXES))
+_SEEDS = ((_DRAWS - 0.5) * 12**0.5).astype(np.float32)
+"""Random factors and places of unit variance; an item's key picks a line."""
+_FRESH_SEED = 2.0
+"""How much of its seed a fresh item's factors hold, in prior standard deviations."""
+_FACTOR_SEED = 0.25
+_PLACE_SEED = 0.003
+"""How much stays for good: a dimension that the data do not yet need must be able to grow later."""
+
+_HABIT_RATINGS = 3.0
+"""A habit is shrunk as if each level had been given, and predicted, this many more times."""
+_PERSON_ODDS = 8.0
+"""The log odds that a user is a person, before looking at which items they rated."""
+_SUSPECTS = 1.0
+"""All of an item's suspect raters together count as at most this many."""
+_TOLERANCE = 0.04
+"""A row is worth sending once it moves its predictions by this share of the noise's deviation."""
+_COUNT_TOLERANCE = 0.1
+"""Or once its count changes by this share, or its say by this much."""
+_WARM = 1.0
+_COLD = 1.0
+
+
+class _Step(NamedTuple):
+    """The prior as one side sees it."""
+
+    prior: Prior
+    own: Population
+    other: Population
 
 
 def fresh_users(keys: Keys, prior: Prior) -> Floats:
     """(users, USER_WIDTH): rows of users without ratings."""
-    fresh = _fresh(len(keys), rows.USER_WIDTH, prior.users)
-    fresh[:, rows.HABIT] = 1
-    return fresh
+    users = _unrated(len(keys), rows.USER_WIDTH, prior.users)
+    users[:, rows.HABIT] = 1
+    return users
 
 
 def fresh_items(keys: Keys, prior: Prior) -> Floats:
-    """(items, ITEM_WIDTH): rows of items without ratings."""
-    fresh = _fresh(len(keys), rows.ITEM_WIDTH, prior.items)
-    seeds = _seeds(keys)
-    fresh[:, rows.FACTORS] += _FRESH * np.sqrt(prior.items.variance[1:]) * seeds[:, : rows.RANK]
-    fresh[:, rows.PLACE] = seeds[:, rows.RANK :]
-    return fresh
+    """(items, ITEM_WIDTH): rows of items without ratings. Their factors and places are random."""
+    items = _unrated(len(keys), rows.ITEM_WIDTH, prior.items)
+    seeds = _SEEDS[_seed_lines(keys)]
+    deviations = np.sqrt(prior.items.variance[rows.FACTORS])
+    items[:, rows.FACTORS] += _FRESH_SEED * deviations * seeds[:, : rows.RANK]
+    items[:, rows.PLACE] = seeds[:, rows.RANK :]
+    return items
 
 
 def fit_users(
@@ -48,9 +73,9 @@ def fit_users(
     """New rows for the users of `ratings`, whose columns are row numbers of `items`."""
     users = fresh_users(keys, prior)
     shares = prior.levels.shares(ratings.data)
-    seeds = np.zeros((len(keys), rows.RANK + rows.AXES), np.float32)
-    errors = _fit(users, ratings, shares, items, previous, seeds, prior, prior.users, prior.items)
-    _count_levels(users, ratings, shares, errors, prior)
+    errors = _fit(users, ratings, shares, items, None, _Step(prior, prior.users, prior.items))
+    _tally(users, ratings, shares, errors, prior)
+    _age(users, previous)
     return users
 
 
@@ -58,41 +83,49 @@ def fit_items(
     ratings: csr_array, users: Floats, previous: Floats, keys: Keys, prior: Prior
 ) -> Floats:
     """New rows for the items of `ratings`, whose columns are row numbers of `users`."""
-    items = _fresh(len(keys), rows.ITEM_WIDTH, prior.items)
+    items = _unrated(len(keys), rows.ITEM_WIDTH, prior.items)
     shares = prior.levels.shares(ratings.data)
-    seeds = _seeds(keys)
-    _fit(items, ratings, shares, users, previous, seeds, prior, prior.items, prior.users)
+    _fit(items, ratings, shares, users, keys, _Step(prior, prior.items, prior.users))
+    _age(items, previous)
     return items
 
 
 def users_moved(before: Floats, after: Floats, prior: Prior) -> Floats:
-    """How far each row's shared columns moved; above 1, it is worth sending."""
-    return _moved(before, after, prior.items, prior.noise)
+    """How far each user's row has moved; above 1, it is worth storing and sending."""
+    return _moved(before, after, _Step(prior, prior.users, prior.items))
 
 
 def items_moved(before: Floats, after: Floats, prior: Prior) -> Floats:
-    """As `users_moved`."""
-    return _moved(before, after, prior.users, prior.noise)
+    """How far each item's row has moved; above 1, it is worth storing and sending."""
+    return _moved(before, after, _Step(prior, prior.items, prior.users))
 
 
-def _moved(before: Floats, after: Floats, other: Population, noise: float) -> Floats:
-    change = after[:, : rows.ITEM_SHARED] - before[:, : rows.ITEM_SHARED]
-    shift = change[:, rows.BIAS] ** 2 + change[:, rows.FACTORS] ** 2 @ other.power[1:]
-    return np.maximum(np.sqrt(shift / noise) / _TOLERANCE, np.abs(change[:, rows.LOG_COUNT]) / 0.05)
+def _moved(before: Floats, after: Floats, step: _Step) -> Floats:
+    change = np.abs(after[:, : rows.PLACE.start] - before[:, : rows.PLACE.start])
+    shift = change[:, rows.BIAS] ** 2 + change[:, rows.FACTORS] ** 2 @ step.other.power[rows.FACTORS]
+    standing = np.maximum(change[:, rows.LOG_COUNT], change[:, rows.SAY])
+    moved = np.maximum(np.sqrt(shift / step.prior.noise) / _TOLERANCE, standing / _COUNT_TOLERANCE)
+    if step.own.age < MATURE:  # factors grow from small seeds, at first too slowly to be noticed
+        moved += 2 * (after[:, rows.AGE] != before[:, rows.AGE])
+    return moved
 
 
-def _fresh(count: int, width: int, own: Population) -> Floats:
-    fresh = np.zeros((count, width), np.float32)
-    fresh[:, rows.PARAMETERS] = own.novice
-    fresh[:, rows.PRECISION] = fresh[:, rows.SAY] = 1
-    fresh[:, rows.DOUBT] = own.variance[1:].mean()
-    fresh[:, rows.BIAS_DOUBT] = own.variance[0]
-    return fresh
+def _unrated(count: int, width: int, own: Population) -> Floats:
+    row = np.zeros(width, np.float32)
+    row[rows.PARAMETERS] = own.novice
+    row[rows.DOUBT] = own.variance[rows.FACTORS].mean()
+    row[rows.SAY] = 1
+    return np.tile(row, (count, 1))
 
 
-def _seeds(keys: Keys) -> Floats:
-    draws = uniform(keys[:, None], np.arange(rows.RANK + rows.AXES)).astype(np.float32) - 0.5
-    return draws * 12**0.5
+def _seed_lines(keys: Keys) -> Keys:
+    return mix(keys, 0) % len(_SEEDS)
+
+
+def _age(fitted: Floats, previous: Floats) -> None:
+    before, after = previous[:, rows.COUNT], fitted[:, rows.COUNT]
+    kept = np.minimum(before, after) / np.maximum(np.maximum(before, after), 1)
+    fitted[:, rows.AGE] = np.minimum(previous[:, rows.AGE] * kept**2 + 1, MATURE + 2)
 
 
 def _fit(
@@ -100,112 +133,126 @@ def _fit(
     ratings: csr_array,
     shares: Floats,
     counterparts: Floats,
-    previous: Floats,
-    seeds: Floats,
-    prior: Prior,
-    own: Population,
-    other: Population,
+    item_keys: Keys | None,
+    step: _Step,
 ) -> Floats:
-    """Fills the non-empty rows of `fitted`; gives each rating's error."""
+    """Fills the non-empty rows of `fitted`, and gives each rating's error."""
     lengths = np.diff(ratings.indptr)
     shared = counterparts[:, : rows.ITEM_SHARED]
     errors = np.empty(len(shares), np.float32)
     for members in blocks(lengths):
         count = lengths[members]
-        places = np.arange(count.max())
-        present = places < count[:, None]
-        entries = ratings.indptr[members, None] + places * present
-        block, error = _fit_block(
-            shared[ratings.indices[entries]],
-            shares[entries] - prior.mean,
-            present.astype(np.float32),
-            previous[members, rows.PRECISION],
-            seeds[members],
-            prior.noise,
-            own,
-            other,
-        )
+        positions = np.arange(count.max())
+        present = positions < count[:, None]
+        entries = ratings.indptr[members, None] + positions * present
+        linked = shared[ratings.indices[entries]]  # (rows, entries, shared columns)
+
+        block = np.zeros((len(members), rows.ITEM_WIDTH), np.float32)
+        block[:, rows.COUNT] = count
+        weights = present.astype(np.float32)
+        if item_keys is None:
+            block[:, rows.SAY] = _say(linked, weights, step.other)
+            seeds = np.zeros_like(_SEEDS[:1])
+        else:
+            block[:, rows.SAY] = 1
+            weights = _hearing(linked, weights)
+            seeds = _SEEDS[_seed_lines(item_keys[members])]
+        sums = (weights[:, None] @ linked)[:, 0]
+        expected = _locate(block, sums, weights.sum(axis=1), seeds, step)
+        targets = shares[entries] - step.prior.mean - linked[..., rows.BIAS]
+        error = _infer(block, expected, linked, targets, weights, sums[:, rows.DOUBT], step)
+
         fitted[members, : rows.ITEM_WIDTH] = block
         errors[entries[present]] = error[present]
     return errors
 
 
-def _fit_block(
+def _say(items: Floats, present: Floats, population: Population) -> Floats:
+    """The chance that each user picked items as people do, by popularity, and not blindly."""
+    popularity = items[..., rows.LOG_COUNT]
+    evidence = np.vecdot(present * (popularity > 0), popularity - population.log_count)
+    return (1 + np.tanh((_PERSON_ODDS + evidence) / 2)) / 2
+
+
+def _hearing(raters: Floats, present: Floats) -> Floats:
+    """Each rating's weight. A lone suspect is heard in full; a crowd of them is not."""
+    suspect = present * (1 - raters[..., rows.SAY])
+    crowd = np.maximum(suspect.sum(axis=1, keepdims=True), _SUSPECTS)
+    return present - suspect * (1 - _SUSPECTS / crowd)
+
+
+def _locate(block: Floats, sums: Floats, heard: Floats, seeds: Floats, step: _Step) -> Floats:
+    """Fills the features from the counterparts' summed rows, and gives the prior mean.
+
+    Whitening makes the alternation of places a subspace iteration: they converge to the leading
+    singular vectors of the matrix of who rated what.
+    """
+    shrunk = heard + rows.FILL_RATINGS
+    place = sums[:, rows.PLACE] @ step.other.whitening / shrunk[:, None]
+    block[:, rows.PLACE] = place + _PLACE_SEED * seeds[:, rows.RANK :]
+    block[:, rows.LOG_COUNT] = np.log1p(block[:, rows.COUNT])
+    block[:, rows.LOG_HEARD] = np.log1p(heard)
+    block[:, rows.FILL] = heard / shrunk
+    block[:, rows.COMPANY] = sums[:, rows.LOG_COUNT] / shrunk
+    block[:, rows.ONE] = 1
+    expected = block[:, rows.FEATURES] @ step.own.regression
+    deviations = np.sqrt(step.own.variance[rows.FACTORS])
+    expected[:, rows.FACTORS] += _FACTOR_SEED * deviations * seeds[:, : rows.RANK]
+    return expected
+
+
+def _infer(
+    block: Floats,
+    expected: Floats,
     linked: Floats,
     targets: Floats,
-    present: Floats,
-    precision: Floats,
-    seeds: Floats,
-    noise: float,
-    own: Population,
-    other: Population,
-) -> tuple[Floats, Floats]:
-    count = present.sum(axis=1)
-    say = present * linked[..., rows.SAY]
-    weights = say * linked[..., rows.PRECISION]
-    gain = (precision / noise)[:, None]
-    sums = np.stack([say, weights], axis=1) @ linked
-    heard = say.sum(axis=1)
+    weights: Floats,
+    doubt: Floats,
+    step: _Step,
+) -> Floats:
+    """Fills the posterior, and gives the errors. The means x minimise
 
-    block = np.empty((len(count), rows.ITEM_WIDTH), np.float32)
-    features = block[:, rows.FEATURES]
-    features[:, 0] = 1
-    features[:, 1] = np.log1p(heard)
-    features[:, 2] = heard / (heard + _FEATURE_RATINGS)
-    means = sums[:, 0] / (heard + _FEATURE_RATINGS)[:, None]
-    features[:, 3] = means[:, rows.LOG_COUNT]
-    features[:, 4:] = means[:, rows.PLACE] @ other.whitening
-    block[:, rows.PLACE] = features[:, 4:] + _PLACE_SEED * seeds[:, rows.RANK :]
-    expected = features @ own.regression
-    expected[:, rows.FACTORS] += _SEED * np.sqrt(own.variance[1:]) * seeds[:, : rows.RANK]
+        (sum(weight * (target - x . design)^2) + sum(doubt * x^2)) / noise
+            + sum((x - expected)^2 / variance)
 
-    doubt = sums[:, 1, rows.DOUBT, None] * (_DOUBT * other.doubt / other.doubt[1:].mean())
-    doubt[:, rows.BIAS] = 0
-    stiffness = 1 / own.variance + gain * doubt
-    start = expected / (own.variance * stiffness)
+    so doubt about the counterparts regularises, the more where they have few ratings.
+    """
+    noise, variance = step.prior.noise, step.own.variance
+    profile = step.other.doubt / step.other.doubt[rows.FACTORS].mean()
+    profile[rows.BIAS] = 0
+    profile *= min(1, _COLD + (1 - _COLD) * step.own.age / _WARM)
+    stiffness = 1 / variance + doubt[:, None] * (profile / noise)
+    start = expected / (variance * stiffness)
 
-    targets = targets - linked[..., rows.BIAS]
     design = linked[..., rows.PARAMETERS].copy()
     design[..., rows.BIAS] = 1
-    squares = (weights[:, None] @ (design * design))[:, 0]
-    root, reach = np.sqrt(gain * weights), 1 / np.sqrt(stiffness)
     left = targets - (design @ start[..., None])[..., 0]
+    root, reach = np.sqrt(weights / noise), 1 / np.sqrt(stiffness)
     scaled = design * root[..., None]
     scaled *= reach[:, None]
-    parameters = start + reach * ridge(scaled, left * root)
-    errors = targets - (design @ parameters[..., None])[..., 0]
+    change = reach * ridge(scaled, left * root)
+    posterior = 1 / (stiffness * (1 + np.einsum("rek,rek->rk", scaled, scaled)))
+    learned = 1 - posterior / variance
 
-    variance = 1 / (stiffness + gain * squares)
-    squared = (
-        (weights * errors**2).sum(axis=1)
-        + sums[:, 1, rows.BIAS_DOUBT]
-        + (variance * (squares + doubt) + parameters**2 * doubt).sum(axis=1)
-    )
-    precision = (heard + _NOISE_RATINGS) / (squared / noise + _NOISE_RATINGS)
-    block[:, rows.PARAMETERS] = parameters
-    block[:, rows.LOG_COUNT] = np.log1p(count)
-    block[:, rows.PRECISION] = precision
-    block[:, rows.DOUBT] = variance[:, rows.FACTORS].mean(axis=1)
-    block[:, rows.BIAS_DOUBT] = variance[:, rows.BIAS]
-    block[:, rows.SAY] = 1
-    block[:, rows.COUNT] = count
-    block[:, rows.SURPRISE] = parameters - expected
-    block[:, rows.LEARNED] = 1 - variance / own.variance
-    block[:, rows.VARIANCE] = variance
-    block[:, rows.NOISE] = squared * count / weights.sum(axis=1)
-    return block, errors
+    block[:, rows.PARAMETERS] = start + change
+    block[:, rows.SURPRISE] = start + change - expected
+    block[:, rows.VARIANCE] = posterior
+    block[:, rows.DOUBT] = posterior[:, rows.FACTORS].mean(axis=1)
+    block[:, rows.BIAS_LEARNED] = learned[:, rows.BIAS]
+    block[:, rows.FACTORS_LEARNED] = learned[:, rows.FACTORS].max(axis=1)
+    return left - (design @ change[..., None])[..., 0]
 
 
-def _count_levels(
-    users: Floats, ratings: csr_array, shares: Floats, errors: Floats, prior: Prior
-) -> None:
+def _tally(users: Floats, ratings: csr_array, shares: Floats, errors: Floats, prior: Prior) -> None:
+    """Fills the columns that only users have."""
+    count, table = len(users), prior.distributions
     owners = row_numbers(np.diff(ratings.indptr))
-    cells: Ints = owners * rows.LEVELS + prior.levels.nearest(shares)
-    given = np.bincount(cells, minlength=len(users) * rows.LEVELS).reshape(-1, rows.LEVELS)
-    lines = np.rint((shares - errors).clip(0, 1) * MEANS).astype(np.int32)
-    picks = csr_array((np.ones_like(shares), lines, ratings.indptr), (len(users), MEANS + 1))
-    users[:, rows.HABIT] = (given + _HABIT_RATINGS) / (picks @ prior.distributions + _HABIT_RATINGS)
+    cells = owners * rows.LEVELS + prior.levels.nearest(shares)
+    given = np.bincount(cells, minlength=count * rows.LEVELS).reshape(count, rows.LEVELS)
+    lines = lines_of((shares - errors).clip(0, 1))
+    predicted = csr_array((np.ones_like(shares), lines, ratings.indptr), (count, len(table))) @ table
+    users[:, rows.HABIT] = (given + _HABIT_RATINGS) / (predicted + _HABIT_RATINGS)
     users[:, rows.HISTOGRAM] = given
-    users[:, rows.RATING_SUM] = np.bincount(owners, shares, len(users))
-    for column, off in enumerate(prior.levels.off_step(ratings.data), rows.OFF_STEP.start):
-        users[:, column] = np.bincount(owners[off], minlength=len(users))
+    summed = shares, shares**2, errors**2, *prior.levels.off_step(ratings.data)
+    for column, values in enumerate(summed, rows.MOMENTS.start):
+        users[:, column] = np.bincount(owners, values, count)

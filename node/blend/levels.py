@@ -14,6 +14,11 @@ _STRAYS = 0.02
 """The share of ratings that may lie off a step that still counts as the scale's."""
 
 
+def lines_of(means: Floats) -> Ints:
+    """The line of the table of distributions for each expected share, from 0 to 1."""
+    return (means * MEANS + 0.5).astype(np.intp)
+
+
 @dataclass(frozen=True)
 class Levels:
     """Evenly spaced points that depend on the scale alone, so every row counts the same ones."""

@@ -9,17 +9,27 @@ from node.arrays import Floats
 from node.blend import rows
 from node.blend.levels import Levels
 
-# Starting values, in squared shares of the scale. The data outweigh them after a few rows.
-_NOISE = 0.05
-_BIAS_VARIANCE = 0.01
-_FACTOR_VARIANCE = 0.02
-_DECAY = 0.5
-_START_ROWS = 10.0
-_RIDGE = 2.0
-_BIAS_RIDGE = 2.0
-_FACTOR_ROWS = 1e7
+MATURE = 13.5
+"""Sweeps go on, however little moves, until the rows behind the average rating are this old."""
 
-_TOLERANCE = 0.02
+_START_MOMENTS = np.array([0.5, 0.32, 0.05])
+"""One imagined rating, mid-scale and well spread, so that an empty cluster has a prior too."""
+_START_ROWS = 10.0
+"""The starting variance of the biases counts as this many well-known rows."""
+_BIAS_VARIANCE = 0.15
+"""That starting variance, over the variance of the ratings."""
+_FACTOR_VARIANCE = 0.085
+"""The prior variance of the first factor, over the standard deviation of the ratings."""
+_DECAY = 0.25
+"""Factor k has 1 / k^_DECAY of the first one's variance."""
+_BIAS_RIDGE = 3.0
+_FACTOR_RIDGE = 1.0
+_WIDEN = 1.0
+
+_GROWTH = 0.05
+"""The relative change in the number of ratings after which every row is refitted."""
+_DRIFT = 0.02
+"""The same for the noise variance."""
 
 
 @dataclass(frozen=True)
@@ -31,50 +41,66 @@ class Population:
     regression: Floats
     """(features, parameters): a row's features times this are its prior mean."""
     novice: Floats
-    """The prior mean of a row without ratings."""
+    """The prior mean of a row without ratings: that of the rows with fewest."""
     doubt: Floats
     """The posterior variance behind the average rating."""
     power: Floats
     """The mean square of the parameters behind the average rating."""
     whitening: Floats
     """(AXES, AXES): makes the places uncorrelated, with unit variance, turning them least."""
+    log_count: float
+    """LOG_COUNT of a row with the mean number of ratings."""
+    age: float
+    """AGE behind the average rating."""
 
     @classmethod
-    def of(cls, totals: Floats) -> "Population":
-        start = np.append(_BIAS_VARIANCE, _FACTOR_VARIANCE / np.arange(1, rows.RANK + 1) ** _DECAY)
-        weight = np.append(_START_ROWS, np.full(rows.RANK, _FACTOR_ROWS))
-        variance = (totals[rows.SUM_SURPRISE] + weight * start) / (
-            totals[rows.SUM_LEARNED] + weight
+    def of(cls, totals: Floats, spread: float) -> "Population":
+        """`spread` is the variance of all ratings."""
+        # MacKay's update. The factors' variances are not learned: that would prune a factor
+        # before it has found its direction, and for good.
+        bias = (totals[rows.SUM_BIAS_SURPRISE] + _START_ROWS * _BIAS_VARIANCE * spread) / (
+            totals[rows.SUM_BIAS_LEARNED] + _START_ROWS
         )
+        factors = _FACTOR_VARIANCE * spread**0.5 / np.arange(1, rows.RANK + 1) ** _DECAY
+        variance = np.append(bias, factors)
         targets = totals[rows.SUM_TARGETS].reshape(rows.FEATURE_COUNT, -1)
         regression = np.hstack(
             [
-                _ridge(totals[rows.SUM_BIAS_GRAM], targets[:, :1], _BIAS_RIDGE),
-                _ridge(totals[rows.SUM_FACTOR_GRAM], targets[:, 1:], _RIDGE),
+                _regress(totals[rows.SUM_BIAS_GRAM], targets[:, :1], _BIAS_RIDGE),
+                _regress(totals[rows.SUM_FACTOR_GRAM], targets[:, 1:], _FACTOR_RIDGE),
             ]
         )
         novice = totals[rows.SUM_NOVICE_FEATURES] / (totals[rows.SUM_NOVICES] + 1e-9) @ regression
         count = totals[rows.SUM_COUNT] + 1
-        doubt = (totals[rows.SUM_VARIANCE] + start) / count
-        power = (totals[rows.SUM_SQUARES] + start) / count
-        spread, axes = np.linalg.eigh(totals[rows.SUM_PLACES].reshape(rows.AXES, -1) / count)
-        whitening = axes / np.sqrt(spread + 1e-3 + 1 / count) @ axes.T
-        fields = variance, regression, novice, doubt, power, whitening
-        return cls(*(field.astype(np.float32) for field in fields))
+        doubt = (totals[rows.SUM_VARIANCE] + variance) / count
+        power = (totals[rows.SUM_SQUARES] + variance) / count
+        extents, axes = np.linalg.eigh(totals[rows.SUM_PLACES].reshape(rows.AXES, -1) / count)
+        whitening = axes / np.sqrt(extents + 1e-3 + 1 / count) @ axes.T
+        arrays = variance, regression, novice, doubt, power, whitening
+        log_count = float(np.log1p(count / (totals[rows.SUM_ROWS] + 1)))
+        age = float(totals[rows.SUM_AGE]) / max(float(count) - 1, 1)
+        return cls(*(array.astype(np.float32) for array in arrays), log_count=log_count, age=age)
 
 
-def _ridge(gram: Floats, targets: Floats, penalty: float) -> Floats:
+def _regress(gram: Floats, targets: Floats, penalty: float) -> Floats:
     square = gram.reshape(rows.FEATURE_COUNT, -1)
     return np.linalg.solve(square + penalty * np.eye(len(square)), targets)
 
 
 @dataclass(frozen=True)
 class Prior:
+    """The mean and the variances are in shares of the scale."""
+
     levels: Levels
     count: float
     """Ratings in the cluster."""
     mean: float
+    spread: float
+    """The variance of the ratings."""
     noise: float
+    """The variance of a rating around the model's value, were the parameters known."""
+    uncertainty: float
+    """What doubt about the parameters adds to that, for the average rating."""
     step: float
     """Of the scale, in rating units; 0 if it is continuous."""
     histogram: Floats
@@ -85,27 +111,36 @@ class Prior:
     def of(cls, user_totals: Floats, item_totals: Floats, scale: tuple[float, float]) -> "Prior":
         levels = Levels.of(scale)
         count = float(user_totals[rows.SUM_COUNT])
+        moments = (user_totals[rows.SUM_MOMENTS] + _START_MOMENTS) / (count + 1)
+        mean, square, error = moments.tolist()
+        spread = max(square - mean**2, 1e-6)
+        users, items = Population.of(user_totals, spread), Population.of(item_totals, spread)
+        taste = users.doubt * (items.power + items.doubt) + users.power * items.doubt
+        uncertainty = float(users.doubt[0] + items.doubt[0] + taste[rows.FACTORS].sum())
         return cls(
             levels=levels,
             count=count,
-            mean=float(user_totals[rows.SUM_RATINGS] + 0.5) / (count + 1),
-            noise=float(user_totals[rows.SUM_NOISE] + _START_ROWS * _NOISE) / (count + _START_ROWS),
+            mean=mean,
+            spread=spread,
+            noise=max(error + uncertainty, 0.01 * spread),
+            uncertainty=uncertainty,
             step=levels.step(user_totals[rows.SUM_OFF_STEP], count),
             histogram=user_totals[rows.SUM_HISTOGRAM].copy(),
-            users=Population.of(user_totals),
-            items=Population.of(item_totals),
+            users=users,
+            items=items,
         )
 
     @cached_property
     def distributions(self) -> Floats:
-        return self.levels.distributions(self.histogram, self.noise)
+        """(MEANS + 1, LEVELS): the chance of each level, for each expected rating."""
+        return self.levels.distributions(self.histogram, self.noise + _WIDEN * self.uncertainty)
 
     def moved(self, other: "Prior") -> float:
         """How far apart two priors are; above 1, every row is worth refitting."""
         if self.levels != other.levels:
             return np.inf
-        return float(np.abs(self._summary() - other._summary()).max()) / _TOLERANCE
+        return float(np.abs(self._summary() - other._summary()).max())
 
     def _summary(self) -> Floats:
-        taste = self.users.power[1:] @ self.items.power[1:]
-        return np.array([np.log1p(self.count) / 2, np.log(self.noise), 5 * taste / self.noise])
+        age = min(self.users.age, MATURE)
+        return np.array([np.log1p(self.count) / _GROWTH, np.log(self.noise) / _DRIFT, 2 * age])

@@ -10,13 +10,13 @@ from node.arrays import Floats
 RANK = 16
 """Latent factors. A solve costs its square, and the wire carries one number for each."""
 AXES = 16
-"""Dimensions of a place."""
+"""Dimensions of a place; the wire carries one number for each."""
+FILL_RATINGS = 30.0
+"""A row with this many ratings lies halfway from the origin to its counterparts' mean place."""
 LEVELS = 11
 """The most points of the scale that a predicted distribution has."""
 STEPS = (1.0, 0.5, 0.1)
 """The steps of a scale that are recognised, coarsest first."""
-
-_PARAMETERS = 1 + RANK
 
 
 class _Columns:
@@ -36,66 +36,78 @@ class _Columns:
 _row = _Columns()
 
 # What the other side reads.
-PARAMETERS = _row.many(_PARAMETERS)
-BIAS, FACTORS = 0, slice(1, _PARAMETERS)
-PLACE = _row.many(AXES)
-"""Where the row lies among the others by who rated what, whatever the ratings were."""
-LOG_COUNT = _row.one()
-"""log(1 + ratings); zero marks a fresh row."""
-PRECISION = _row.one()
-"""The usual noise variance over this row's."""
+BIAS = _row.one()
+FACTORS = _row.many(RANK)
+PARAMETERS = slice(BIAS, FACTORS.stop)
 DOUBT = _row.one()
 """The mean posterior variance of the factors."""
-BIAS_DOUBT = _row.one()
 SAY = _row.one()
-"""How much this row's ratings count on the other side, from 0 to 1."""
+"""From 0 to 1: the belief that a user is a person and not an injected profile. 1 for an item."""
+LOG_COUNT = _row.one()
+"""log(1 + ratings); zero marks a fresh row."""
+PLACE = _row.many(AXES)
+"""Where the row lies among the others by who rated what, whatever the ratings were."""
 USER_SHARED = ITEM_SHARED = _row.width
 """Only this many leading columns need to cross the wire."""
 
 # What stays with the row's own node.
-FEATURE_COUNT = 4 + AXES
+LOG_HEARD = _row.one()
+"""log(1 + ratings heard): suspects count for less."""
+FILL = _row.one()
+"""Rises from 0 towards 1 with the ratings heard."""
+COMPANY = _row.one()
+"""The mean LOG_COUNT of the counterparts, times FILL."""
+ONE = _row.one()
+FEATURES = slice(PLACE.start, _row.width)
+"""The prior mean of the parameters is a linear function of these."""
+FEATURE_COUNT = FEATURES.stop - FEATURES.start
 COUNT = _row.one()
-FEATURES = _row.many(FEATURE_COUNT)
-"""What the set of counterparts says about the row, whatever the ratings were."""
-SURPRISE = _row.many(_PARAMETERS)
+AGE = _row.one()
+"""How often the row has been refitted; new ratings make it younger."""
+SURPRISE = _row.many(1 + RANK)
 """The parameters less their prior mean."""
-LEARNED = _row.many(_PARAMETERS)
-"""The share of each parameter's prior variance that the ratings removed."""
-VARIANCE = _row.many(_PARAMETERS)
-NOISE = _row.one()
-"""The sum of expected squared errors."""
+VARIANCE = _row.many(1 + RANK)
+"""Of each parameter's posterior."""
+BIAS_LEARNED = _row.one()
+"""The share of the bias's prior variance that the ratings removed."""
+FACTORS_LEARNED = _row.one()
+"""The largest such share among the factors."""
 ITEM_WIDTH = _row.width
 
-# Users only.
+# Users only. From HISTOGRAM on, the totals are plain sums of the columns.
 HABIT = _row.many(LEVELS)
 """How much more often than predicted the user gives each level."""
 HISTOGRAM = _row.many(LEVELS)
-RATING_SUM = _row.one()
-OFF_STEP = _row.many(len(STEPS) + 1)
+MOMENTS = _row.many(3)
+"""Sums of the ratings, of their squares, and of their squared errors."""
+OFF_STEP = _row.many(1 + len(STEPS))
 """How many ratings lie off the levels, then off each of STEPS."""
 USER_WIDTH = _row.width
 
 _total = _Columns()
 SUM_ROWS = _total.one()
 SUM_COUNT = _total.one()
-SUM_NOISE = _total.one()
-SUM_SURPRISE = _total.many(_PARAMETERS)
-SUM_LEARNED = _total.many(_PARAMETERS)
-SUM_VARIANCE = _total.many(_PARAMETERS)
-SUM_SQUARES = _total.many(_PARAMETERS)
+SUM_AGE = _total.one()
+SUM_BIAS_SURPRISE = _total.one()
+SUM_BIAS_LEARNED = _total.one()
+SUM_VARIANCE = _total.many(1 + RANK)
+SUM_SQUARES = _total.many(1 + RANK)
 SUM_PLACES = _total.many(AXES**2)
 SUM_NOVICES = _total.one()
 SUM_NOVICE_FEATURES = _total.many(FEATURE_COUNT)
 SUM_BIAS_GRAM = _total.many(FEATURE_COUNT**2)
 SUM_FACTOR_GRAM = _total.many(FEATURE_COUNT**2)
-SUM_TARGETS = _total.many(FEATURE_COUNT * _PARAMETERS)
+SUM_TARGETS = _total.many(FEATURE_COUNT * (1 + RANK))
 ITEM_TOTALS = _total.width
 SUM_HISTOGRAM = _total.many(LEVELS)
-SUM_RATINGS = _total.one()
-SUM_OFF_STEP = _total.many(len(STEPS) + 1)
+SUM_MOMENTS = _total.many(3)
+SUM_OFF_STEP = _total.many(1 + len(STEPS))
 USER_TOTALS = _total.width
 
-_BLOCK = 2048
+_CAUTION = 2.0
+_FCAUTION = 1.5
+"""Divides the step of the regression on features. At 1, the two sides overshoot each other."""
+_BLOCK = 1024
 """Rows widened to float64 at a time."""
 
 
@@ -103,7 +115,7 @@ def item_totals(rows: Floats) -> Floats:
     """(items, ITEM_WIDTH) -> (ITEM_TOTALS,), additive over rows; fresh rows add nothing."""
     totals = np.zeros(ITEM_TOTALS)
     for start in range(0, len(rows), _BLOCK):
-        totals += _block_totals(rows[start : start + _BLOCK].astype(np.float64))
+        totals += _block_totals(rows[start : start + _BLOCK, :ITEM_WIDTH].astype(np.float64))
     return totals
 
 
@@ -115,25 +127,28 @@ def user_totals(rows: Floats) -> Floats:
 
 def _block_totals(rows: Floats) -> Floats:
     count, features, surprise = rows[:, COUNT], rows[:, FEATURES], rows[:, SURPRISE]
-    learned = rows[:, LEARNED]
+    expected = rows[:, PARAMETERS] - surprise
     novice = (count > 0) / np.maximum(count, 1) ** 2
-    bias_weight, factor_weight = learned[:, :1], learned[:, FACTORS].max(axis=1, keepdims=True)
-    # Undoing the shrinkage lets the regression on features converge in a step, where EM crawls.
-    weight = np.hstack([bias_weight, np.repeat(factor_weight, RANK, axis=1)])
-    targets = weight * (rows[:, PARAMETERS] - surprise) + surprise
+    # Weighing rows by what they learned makes the regression a Newton step. With equal weights
+    # it would be EM, which crawls when most rows have few ratings.
+    for_bias = _CAUTION * rows[:, BIAS_LEARNED, None] * features
+    for_factors = _FCAUTION * rows[:, FACTORS_LEARNED, None] * features
+    targets = features.T @ surprise
+    targets[:, BIAS] += for_bias.T @ expected[:, BIAS]
+    targets[:, FACTORS] += for_factors.T @ expected[:, FACTORS]
 
     totals = np.empty(ITEM_TOTALS)
     totals[SUM_ROWS] = np.count_nonzero(count)
     totals[SUM_COUNT] = count.sum()
-    totals[SUM_NOISE] = rows[:, NOISE].sum()
-    totals[SUM_SURPRISE] = np.einsum("rk,rk->k", surprise, surprise)
-    totals[SUM_LEARNED] = learned.sum(axis=0)
+    totals[SUM_AGE] = count @ rows[:, AGE]
+    totals[SUM_BIAS_SURPRISE] = surprise[:, BIAS] @ surprise[:, BIAS]
+    totals[SUM_BIAS_LEARNED] = rows[:, BIAS_LEARNED].sum()
     totals[SUM_VARIANCE] = count @ rows[:, VARIANCE]
     totals[SUM_SQUARES] = count @ rows[:, PARAMETERS] ** 2
     totals[SUM_PLACES] = (rows[:, PLACE].T @ (count[:, None] * rows[:, PLACE])).ravel()
     totals[SUM_NOVICES] = novice.sum()
     totals[SUM_NOVICE_FEATURES] = novice @ features
-    totals[SUM_BIAS_GRAM] = (features.T @ (bias_weight * features)).ravel()
-    totals[SUM_FACTOR_GRAM] = (features.T @ (factor_weight * features)).ravel()
-    totals[SUM_TARGETS] = (features.T @ targets).ravel()
+    totals[SUM_BIAS_GRAM] = (features.T @ for_bias).ravel()
+    totals[SUM_FACTOR_GRAM] = (features.T @ for_factors).ravel()
+    totals[SUM_TARGETS] = targets.ravel()
     return totals

@@ -27,14 +27,13 @@ class Neighbourhoods(Table):
         self.needs_scores = np.zeros(1, bool)
         self.needs_trust = np.zeros(1, bool)
         self.needs_residual_trust = np.zeros(1, bool)
-        self.crowd = np.zeros(1, np.float32)  # ratings of the user's items, by anyone
-        self.searched_crowd = np.zeros(1, np.float32)  # the same, when co-raters were last sought
-        self.rank_weights = np.full(1, None, object)  # of `/recommend`, fitted on first use
+        self.searched_crowd = np.zeros(1, np.float32)  # the user's crowd at the last search
+        self.shortlist = np.full(1, None, object)  # for `/recommend`, made on first use
 
     def wake(self, slots: Ints) -> None:
         self.restless[slots] = self._settings.patience
         self.needs_trust[slots] = self.needs_residual_trust[slots] = True
-        self.rank_weights[slots] = None
+        self.shortlist[slots] = None
 
     def partners(self, slots: Ints, random: np.random.Generator) -> Ints:
         """A neighbour of each user to gossip with, favouring the more similar; or `NOBODY`."""

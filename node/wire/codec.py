@@ -24,6 +24,13 @@ class Request(Generic[Reply]):
 
     kinds: ClassVar[dict[str, type["Request[Any]"]]] = {}
     reply: ClassVar[Any]
+    crosses_epochs: ClassVar[bool] = False
+    """Whether a node of another epoch or cluster may send it."""
+
+    @property
+    def light(self) -> bool:
+        """Whether it is quick enough to be worked on in the event loop."""
+        return False
 
     def __init_subclass__(cls) -> None:
         (cls.reply,) = get_args(vars(cls)["__orig_bases__"][0])

@@ -36,6 +36,7 @@ Flags = Annotated[Bools, _checked("bool")]
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 Partition = Annotated[int, Field(ge=0, lt=PARTITIONS)]
+Stamp = Annotated[int, Field(ge=0, lt=2**62)]
 
 
 def same_length(*columns: Any) -> None:

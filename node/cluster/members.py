@@ -1,0 +1,113 @@
+"""The member table, which nodes gossip in full.
+
+An entry with a higher (generation, heartbeat) replaces a lower one, and `retired` is never undone.
+Each node times silence on its own monotonic clock, so wall clocks do not matter. A dead member
+keeps its entry, and so its partitions, until it is retired.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from node.wire.fields import Count, Number
+
+SUSPECT_AFTER = 4.0
+"""Seconds of silence after which a member is contacted directly."""
+
+DEAD_AFTER = 9.0
+"""Seconds of silence after which the next holders answer for it. No data moves."""
+
+NodeId = Annotated[str, Field(pattern=r"^[0-9a-f]{1,32}$")]
+Address = Annotated[str, Field(pattern=r"^([\w.-]{1,253}|\[[0-9a-fA-F:.]{2,45}\]):\d{1,5}$")]
+State = Literal["alive", "suspect", "dead", "retired"]
+
+
+@dataclass(frozen=True)
+class Member:
+    id: NodeId
+    address: Address
+    generation: Count = 0
+    heartbeat: Count = 0
+    retired: bool = False
+    stopped: bool = False
+    """It said goodbye, so there is no need to wait for its silence."""
+    seasoned: bool = False
+    """It started with rows on its disk."""
+
+
+Rumour = tuple[Member, Annotated[Number, Field(ge=0)]]
+"""An entry, and for how many seconds the teller has heard nothing newer."""
+
+
+class Members:
+    """`me` is None for the front door, which only watches."""
+
+    def __init__(self, me: Member | None, remembered: Iterable[Member], now: float) -> None:
+        self.me = me.id if me else None
+        self.entries = {member.id: member for member in remembered}
+        if me:
+            self.entries[me.id] = me
+        self._heard = dict.fromkeys(self.entries, now)
+
+    def beat(self, stopped: bool = False) -> None:
+        if self.me:
+            mine = self.entries[self.me]
+            self.entries[self.me] = replace(mine, heartbeat=mine.heartbeat + 1, stopped=stopped)
+
+    def rumours(self, now: float) -> list[Rumour]:
+        return [(member, self.silence(member.id, now)) for member in self.entries.values()]
+
+    def merge(self, rumours: Iterable[Rumour], now: float) -> None:
+        for told, silence in rumours:
+            known = self.entries.get(told.id)
+            if known is None or _version(told) > _version(known):
+                if known and told.id == self.me:  # an earlier life of ours, on a faster clock
+                    self.entries[told.id] = replace(known, generation=told.generation + 1)
+                else:
+                    self.entries[told.id] = told
+                    # An entry read from disk is only presumed alive: news of it overrides that.
+                    floor = self._heard[told.id] if known and known.generation else -1e18
+                    self._heard[told.id] = max(floor, now - silence)
+            if told.retired or (known and known.retired):
+                self.retire(told.id)
+
+    def heard_from(self, node: str, now: float) -> None:
+        if node in self._heard:
+            self._heard[node] = now
+
+    def excuse(self, seconds: float) -> None:
+        """We were paused for this long, so the others' silence meant nothing."""
+        self._heard = {node: heard + seconds for node, heard in self._heard.items()}
+
+    def retire(self, node: str) -> None:
+        if not self.entries[node].retired:
+            self.entries[node] = replace(self.entries[node], retired=True)
+
+    def silence(self, node: str, now: float) -> float:
+        return 0.0 if node == self.me else max(now - self._heard[node], 0.0)
+
+    def running(self, now: float) -> frozenset[str]:
+        """Members that answer, retired or not."""
+        return frozenset(
+            node
+            for node, member in self.entries.items()
+            if not member.stopped and self.silence(node, now) < DEAD_AFTER
+        )
+
+    def placed(self) -> frozenset[str]:
+        """Members that hold partitions, running or not."""
+        return frozenset(node for node, member in self.entries.items() if not member.retired)
+
+    def state(self, node: str, now: float) -> State:
+        member, silence = self.entries[node], self.silence(node, now)
+        if member.retired:
+            return "retired"
+        if member.stopped or silence >= DEAD_AFTER:
+            return "dead"
+        return "suspect" if silence >= SUSPECT_AFTER else "alive"
+
+
+def _version(member: Member) -> tuple[int, int]:
+    return member.generation, member.heartbeat

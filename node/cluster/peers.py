@@ -1,0 +1,124 @@
+"""This process's place in the cluster: who is there, and calls to them."""
+
+import asyncio
+import logging
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from random import Random
+from typing import Any
+
+from node.cluster.charter import Allegiance, Charter
+from node.cluster.clock import Clock
+from node.cluster.members import Members
+from node.cluster.placement import Placement
+from node.errors import NotFound, Refusal, Unavailable
+from node.tasks import attempt
+from node.wire.codec import Reply, Request
+from node.wire.transport import Envelope, Transport
+
+log = logging.getLogger(__name__)
+
+Handler = Callable[[Any, float], Awaitable[Any]]
+"""Takes a request and its deadline on the monotonic clock."""
+
+
+class Peers:
+    def __init__(
+        self, members: Members, allegiance: Allegiance, charter: Charter, transport: Transport
+    ) -> None:
+        self.members = members
+        self.me = members.me
+        self.allegiance = allegiance
+        self.charter = charter
+        self.transport = transport
+        self.clock = Clock(time.time_ns, Random())
+        self.handlers: dict[type, Handler] = {}
+        self.watchers: list[Callable[[Placement], None]] = []
+        """Called with the old placement when it changes."""
+        self.placement = Placement(members.placed(), members.running(time.monotonic()))
+        self._calls: dict[str, set[asyncio.Timeout]] = defaultdict(set)
+
+    def found_cluster(self) -> None:
+        self.allegiance = Allegiance(f"{time.time_ns():x}{secrets.token_hex(12)}")
+
+    def review(self) -> None:
+        """Bring the placement up to date with the member table."""
+        old = self.placement
+        placed, running = self.members.placed(), self.members.running(time.monotonic())
+        if (placed, running) == (old.placed, old.running):
+            return
+        self.placement = Placement(placed, running)
+        for node in running - old.running:
+            log.info("member up", extra={"member": node})
+        for node in old.running - running:
+            stopped = self.members.entries[node].stopped
+            log.info("member stopped" if stopped else "member dead", extra={"member": node})
+            for limit in () if stopped else self._calls[node]:
+                if not limit.expired():
+                    limit.reschedule(0)
+        for watcher in self.watchers:
+            watcher(old)
+
+    def envelope(self, receiver: str, seconds: float) -> Envelope:
+        cluster = self.allegiance.cluster or "-"
+        return Envelope(self.me or "-", receiver, cluster, self.charter.epoch, round(seconds, 3))
+
+    async def call(self, node: str, request: Request[Reply], deadline: float) -> Reply:
+        """Raises a `Refusal` by the deadline, or as soon as the node is given up for dead."""
+        seconds = deadline - time.monotonic()
+        if seconds <= 0:
+            raise Unavailable("the deadline has passed")
+        if node not in self.placement.running:
+            raise Unavailable(f"node {node} is not running")
+        try:
+            async with asyncio.timeout(seconds) as limit:
+                if node == self.me:
+                    return await self._handle(request, deadline)
+                self._calls[node].add(limit)
+                try:
+                    address = self.members.entries[node].address
+                    envelope = self.envelope(node, seconds)
+                    reply = await self.transport.send(address, envelope, request)
+                finally:
+                    self._calls[node].discard(limit)
+        except TimeoutError:
+            raise Unavailable(f"node {node} did not answer in time") from None
+        self.members.heard_from(node, time.monotonic())
+        return reply
+
+    async def call_each(
+        self, requests: Mapping[str, Request[Reply]], deadline: float
+    ) -> dict[str, Reply]:
+        """The replies of those that answered."""
+        calls = [attempt(self.call(node, request, deadline)) for node, request in requests.items()]
+        results = [await calls[0]] if len(calls) == 1 else await asyncio.gather(*calls)
+        replies = {}
+        for node, result in zip(requests, results, strict=True):
+            if not isinstance(result, Refusal):
+                replies[node] = result
+            else:
+                level = logging.DEBUG if isinstance(result, Unavailable) else logging.WARNING
+                log.log(level, "no reply", extra={"member": node, "reason": str(result)})
+        return replies
+
+    def others(self, nodes: Iterable[str]) -> list[str]:
+        return sorted(node for node in nodes if node != self.me)
+
+    async def receive(self, envelope: Envelope, request: Request[Any]) -> object:
+        if envelope.receiver not in ("-", self.me):
+            raise Unavailable(f"node {envelope.receiver} is not at this address")
+        if not request.crosses_epochs:
+            if envelope.cluster != self.allegiance.cluster:
+                raise Unavailable("this node is in another cluster")
+            if envelope.epoch != self.charter.epoch:
+                raise Unavailable("the cluster is being reset")
+        now = time.monotonic()
+        self.members.heard_from(envelope.sender, now)
+        return await self._handle(request, now + envelope.seconds)
+
+    def _handle(self, request: Request[Reply], deadline: float) -> Awaitable[Reply]:
+        if type(request) not in self.handlers:
+            raise NotFound(f"this server does not take {type(request).__name__} messages")
+        return self.handlers[type(request)](request, deadline)

@@ -1,0 +1,239 @@
+"""Recursive prediction (section 3.1.4), shared by both methods.
+
+A user's deviation for an item is its neighbours' trust-weighted mean deviation (equation 3.7):
+
+    sum(trust * deviation) / (sum(trust) + damping)
+
+For `thesis` a rater's deviation is its rating less its mean, and for `blend` its residual. With
+`ttl` above zero, a neighbour who has not rated the item offers its own deviation at `ttl` - 1.
+
+A result depends only on (user, item, ttl), so the asking node walks down level by level, with each
+pair once and one batch for each peer. Owners look up their own users' neighbours; nobody forwards.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from node import blend
+from node.arrays import Bools, Floats, Ints, Keys, distinct, places_in, renumber, row_numbers
+from node.engine.rounds import Overlay
+from node.engine.state import State
+from node.engine.steps import Steps, ask
+from node.ids import NOBODY
+from node.profiles import Batch
+from node.wire.codec import Request
+from node.wire.fields import Counts, Flags, KeyList, Values, same_length
+
+Method = Literal["blend", "thesis"]
+
+POLL_ABOVE = 300
+"""Pairs for each item above which the last level is polled instead of being asked pair by pair."""
+
+
+@dataclass(frozen=True)
+class Opinions:
+    """For each pair, sums over the neighbours who rated the item."""
+
+    weighted: Values
+    trust: Values
+    support: Counts
+    means: Values
+    open: Flags
+    """Whether the pair's other neighbours are to be asked."""
+    circles: Batch
+    """The users of open pairs, with trust in each of their neighbours."""
+
+    def __post_init__(self) -> None:
+        same_length(self.weighted, self.trust, self.support, self.means, self.open)
+
+
+@dataclass(frozen=True)
+class Consult(Request[Opinions]):
+    users: KeyList
+    items: KeyList
+    method: Method
+    deeper: bool
+
+    def __post_init__(self) -> None:
+        same_length(self.users, self.items)
+
+    @property
+    def light(self) -> bool:
+        return len(self.users) <= 256
+
+
+@dataclass(frozen=True)
+class Poll(Request[Batch]):
+    """Every deviation at ttl 0 that any of these users has for any of these items."""
+
+    users: KeyList
+    items: KeyList
+    method: Method
+
+
+@dataclass(frozen=True)
+class Deviations:
+    values: Floats
+    """Zero where `support` is."""
+    support: Ints
+    """Neighbours who rated the item or offered a prediction."""
+    direct: Bools
+    partial: Bools
+
+
+@dataclass(frozen=True)
+class Recursion:
+    state: State
+    overlay: Overlay
+    method: Method
+
+    def deviations(self, users: Keys, items: Keys, ttl: int) -> Steps[Deviations]:
+        """For pairs whose users this node answers for."""
+        opinions = self.consult(users, items, ttl > 0)
+        return (yield from self._descend(users, items, opinions, np.zeros(len(users), bool), ttl))
+
+    def consult(self, users: Keys, items: Keys, deeper: bool) -> Opinions:
+        """A user who has rated the item gives no opinion: whoever asks has counted its rating."""
+        own, hoods, cache = self.state.own, self.overlay.hoods, self.overlay.cache
+        profiles = self.state.rated_slots(users)
+        slots = np.where(profiles == NOBODY, NOBODY, hoods.find(users))
+        slots[own.locate(profiles, own.items.find(items))[0]] = NOBODY
+        members = hoods.members.take(slots, axis=0)
+        found, at = cache.locate(members, cache.items.find(items)[:, None])
+        pairs, places = np.divmod(found, members.shape[1])
+        trust = self._trusts[slots[pairs], places]
+        weighted = trust * self._deviations_at(at, members.ravel()[found])
+        support = np.bincount(pairs[trust > 0], minlength=len(users)).astype(np.int32)
+        ask_on = (members[:, 0] != NOBODY) & deeper
+        if self.state.settings.recursion == "lazy":
+            ask_on &= support == 0
+        return Opinions(
+            np.bincount(pairs, weighted, len(users)).astype(np.float32),
+            np.bincount(pairs, trust, len(users)).astype(np.float32),
+            support,
+            own.users.mean[profiles],
+            ask_on,
+            self._circles(distinct(users[ask_on])) if ask_on.any() else _NO_CIRCLES,
+        )
+
+    def poll(self, users: Keys, items: Keys) -> Batch:
+        """One sparse product, whose cost follows the items' raters and not the pairs asked."""
+        own, cache = self.state.own, self.overlay.cache
+        circles = self._circles(users)
+        members = cache.users.find(circles.items)
+        profiles = cache.matrix(members, cache.residuals if self.method == "blend" else None)
+        rated = profiles[:, cache.items.find(items)]
+        if self.method == "thesis":
+            rated.data -= cache.users.mean[members].repeat(np.diff(rated.indptr))
+        rated.data = rated.data + np.complex64(1j)  # the imaginary part adds up the trusts
+        totals = circles.matrix() @ rated
+        lengths = np.diff(totals.indptr).astype(np.int32)
+        slots = self.state.rated_slots(users).repeat(lengths)
+        values = self._finish(totals.data.real, totals.data.imag, own.users.mean[slots])
+        answers = Batch(users, lengths, items, totals.indices.astype(np.int32), values)
+        if self.state.settings.recursion == "lazy":
+            return answers  # it is never asked about an item that the user rated
+        kept = np.ones(len(values), bool)
+        kept[own.locate(slots, own.items.find(items)[totals.indices])[0]] = False
+        return answers.only(kept)
+
+    @property
+    def _trusts(self) -> Floats:
+        hoods = self.overlay.hoods
+        return hoods.residual_trust if self.method == "blend" else hoods.trust
+
+    def _deviations_at(self, at: Ints, raters: Ints) -> Floats:
+        cache = self.overlay.cache
+        if self.method == "blend":
+            return cache.residuals[at]
+        return cache.ratings[at] - cache.users.mean[raters]
+
+    def _finish(self, weighted: Floats, trust: Floats, means: Floats) -> Floats:
+        if self.method == "blend":
+            return weighted / (trust + blend.DAMPING)
+        low, high = self.state.settings.scale
+        mean = weighted / np.maximum(trust, 1e-30)
+        return np.minimum(np.maximum(mean, low - means), high - means)
+
+    def _circles(self, users: Keys) -> Batch:
+        hoods, cached = self.overlay.hoods, self.overlay.cache.users
+        slots = np.where(self.state.rated_slots(users) == NOBODY, NOBODY, hoods.find(users))
+        trusts = self._trusts[slots]
+        trusted = trusts > 0
+        members, columns = renumber(hoods.members[slots][trusted], len(cached.keys))
+        lengths = trusted.sum(axis=1, dtype=np.int32)
+        return Batch(users, lengths, cached.keys[members], columns, trusts[trusted])
+
+    def _descend(
+        self, users: Keys, items: Keys, opinions: Opinions, partial: Bools, ttl: int
+    ) -> Steps[Deviations]:
+        weighted, trust, support = opinions.weighted, opinions.trust, opinions.support
+        pairs = opinions.open.nonzero()[0]
+        if len(pairs):
+            neighbours, asked = opinions.circles.items, distinct(items[pairs])
+            paths = opinions.circles.matrix()[places_in(opinions.circles.users, users[pairs])]
+            lengths = np.diff(paths.indptr)
+            cells = asked.searchsorted(items[pairs]).repeat(lengths) << 32 | paths.indices
+            if ttl == 1 and len(cells) > POLL_ABOVE * len(asked):
+                said, missing = yield from self._poll_peers(neighbours, asked, cells)
+            else:
+                said, missing = yield from self._ask_peers(neighbours, asked, cells, ttl - 1)
+            heard = np.flatnonzero(~np.isnan(said))
+            owners = pairs[row_numbers(lengths)]
+            whose, trusts = owners[heard], paths.data[heard]
+            weighted = weighted + np.bincount(whose, trusts * said[heard], len(users))
+            trust = trust + np.bincount(whose, trusts, len(users))
+            support = support + np.bincount(whose, minlength=len(users))
+            partial[owners[missing]] = True
+        values = self._finish(weighted, trust, opinions.means) * (support > 0)
+        return Deviations(values, support, opinions.support > 0, partial)
+
+    def _ask_peers(
+        self, neighbours: Keys, asked: Keys, cells: Ints, ttl: int
+    ) -> Steps[tuple[Floats, Bools]]:
+        """For each cell, `item << 32 | neighbour`: its deviation or NaN, and if it is partial."""
+        wanted = distinct(cells)
+        users, items = neighbours[wanted & 0xFFFFFFFF], asked[wanted >> 32]
+        shares = dict(self.state.placement.split(users))
+        replies = yield from ask(
+            {n: Consult(users[at], items[at], self.method, ttl > 0) for n, at in shares.items()}
+        )
+        opinions, silent = _gather(len(users), [(shares[n], r) for n, r in replies.items()])
+        below = yield from self._descend(users, items, opinions, silent, ttl)
+        at = wanted.searchsorted(cells)
+        return np.where(below.support > 0, below.values, np.nan)[at], below.partial[at]
+
+    def _poll_peers(self, neighbours: Keys, asked: Keys, cells: Ints) -> Steps[tuple[Floats, Bools]]:
+        """As `_ask_peers` at ttl 0."""
+        shares = dict(self.state.placement.split(neighbours))
+        replies = yield from ask(
+            {node: Poll(neighbours[at], asked, self.method) for node, at in shares.items()}
+        )
+        silent = np.ones(len(neighbours), bool)
+        known, values = [np.array([np.iinfo(np.int64).max])], [np.zeros(1, np.float32)]
+        for node, reply in replies.items():
+            silent[shares[node]] = False
+            rows = asked.searchsorted(reply.items)[reply.columns]
+            known.append(rows << 32 | shares[node].repeat(reply.lengths))
+            values.append(reply.values)
+        answered = np.concatenate(known)
+        order = answered.argsort()
+        at = order[answered[order].searchsorted(cells)]
+        said = np.where(answered[at] == cells, np.concatenate(values)[at], np.nan)
+        return said, silent[cells & 0xFFFFFFFF]
+
+
+_NO_CIRCLES = Batch.empty(np.zeros(0, np.int64))
+
+
+def _gather(count: int, replies: list[tuple[Ints, Opinions]]) -> tuple[Opinions, Bools]:
+    """Put peers' replies back in the order asked. Also says which pairs got none."""
+    weighted, trust, means = np.zeros((3, count), np.float32)
+    support, ask_on, silent = np.zeros(count, np.int32), np.zeros(count, bool), np.ones(count, bool)
+    for at, reply in replies:
+        weighted[at], trust[at], means[at] = reply.weighted, reply.trust, reply.means
+        support[at], ask_on[at], silent[at] = reply.support, reply.open, False
+    circles = Batch.joined([_NO_CIRCLES, *(reply.circles for _, reply in replies)])
+    return Opinions(weighted, trust, support, means, ask_on, circles), silent

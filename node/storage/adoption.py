@@ -1,0 +1,102 @@
+"""Where nodes share a pool of folders, a running node takes over a folder that nobody claims.
+
+It locks the folder, copies the rows into its own store, and retires that member; the repair loop
+then moves the rows to their holders. The folder is deleted only when that is done.
+"""
+
+import asyncio
+import logging
+import sqlite3
+import time
+from pathlib import Path
+
+from node.cluster.gossip import Gossip
+from node.cluster.peers import Peers
+from node.ids import PARTITIONS
+from node.storage.database import Database, NewerFormat
+from node.storage.folder import Folder, FolderError, Identity, numbered
+from node.storage.repair import Repair
+from node.storage.replication import Replication
+from node.storage.store import CHARTER, Store
+
+log = logging.getLogger(__name__)
+
+
+class Adoption:
+    def __init__(
+        self,
+        pool: Path,
+        patience: float,
+        peers: Peers,
+        gossip: Gossip,
+        store: Store,
+        replication: Replication,
+        repair: Repair,
+    ) -> None:
+        self._pool = pool
+        self._patience = patience
+        self._peers = peers
+        self._gossip = gossip
+        self._store = store
+        self._replication = replication
+        self._repair = repair
+        self._unclaimed_since: dict[Path, float] = {}
+        self._adopted: list[Folder] = []
+        self._unreadable: set[Path] = set()
+
+    async def step(self) -> float:
+        if self._adopted and not self._repair.busy:
+            while self._adopted:
+                await asyncio.to_thread(self._adopted.pop().discard)
+        now = time.monotonic()
+        free = [path for path in numbered(self._pool) if Folder.is_unclaimed(path)]
+        self._unclaimed_since = {path: self._unclaimed_since.get(path, now) for path in free}
+        retired = []
+        for path, since in self._unclaimed_since.items():
+            if now - since >= self._patience and path not in self._unreadable:
+                retired += await self._consider(path)
+        if retired:  # all at once, so that partitions move once
+            for node in retired:
+                self._peers.members.retire(node)
+            self._peers.review()
+            self._repair.expect_strays()
+            await self._gossip.broadcast()
+        return min(self._patience / 4, 3.0)
+
+    async def _consider(self, path: Path) -> list[str]:
+        folder = Folder.claim(path)
+        if folder is None:
+            return []
+        try:
+            identity = folder.identity()
+            if identity and self._is_ours(identity):
+                await self._copy_rows(folder)
+                self._adopted.append(folder)
+                log.info("folder adopted", extra={"folder": str(path), "member": identity.id})
+                return [identity.id] if identity.id in self._peers.members.entries else []
+        except (FolderError, NewerFormat, sqlite3.Error) as error:
+            self._unreadable.add(path)
+            log.error("folder cannot be adopted", extra={"folder": str(path), "reason": str(error)})
+        finally:
+            if folder not in self._adopted:
+                folder.release()
+        return []
+
+    def _is_ours(self, identity: Identity) -> bool:
+        mine = self._peers.allegiance
+        return identity.allegiance.cluster == mine.cluster or not identity.allegiance.firm
+
+    async def _copy_rows(self, folder: Folder) -> None:
+        db = await asyncio.to_thread(Database, folder.database)
+        try:
+            epoch = CHARTER.validate_python(db.meta("charter", {})).epoch
+            if epoch > self._peers.charter.epoch:
+                raise FolderError("it is of a later epoch than the running nodes")
+            if epoch < self._peers.charter.epoch:
+                return  # the cluster has been reset since
+            for partition in range(PARTITIONS):
+                if rows := await asyncio.to_thread(db.rows, {partition: None}):
+                    await self._replication.commit(rows, epoch)
+            await self._store.mark_whole(db.meta("whole", []))
+        finally:
+            db.close()

@@ -1,0 +1,144 @@
+"""The SQLite file. Every method blocks, and only one thread may use it at a time."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from node.storage.rows import ERASED, TICKET, Digest, Row
+
+FORMAT = 1
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE rows (
+    partition INTEGER NOT NULL, owner TEXT NOT NULL, kind INTEGER NOT NULL, key TEXT NOT NULL,
+    value, stamp INTEGER NOT NULL,
+    PRIMARY KEY (partition, owner, kind, key)
+) WITHOUT ROWID;
+CREATE TABLE meta (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+_UPSERT = """
+INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)
+ON CONFLICT (partition, owner, kind, key)
+DO UPDATE SET value = excluded.value, stamp = excluded.stamp WHERE excluded.stamp > stamp
+"""
+_OWNERS = "owner IN (SELECT value FROM json_each(:owners))"
+# The product makes the sum tell {1, 4} from {2, 3}; each term is below 2^40, so it cannot overflow.
+_DIGEST = "count(*), coalesce(sum((stamp % 2147483629) * (stamp % 2147483587) % 1099511627689), 0)"
+
+Owners = Mapping[int, Iterable[str] | None]
+"""By partition: some of its owners, or None for all."""
+
+
+class NewerFormat(Exception):
+    pass
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        try:
+            self._prepare(path)
+        except BaseException:
+            self._db.close()
+            raise
+
+    def _prepare(self, path: Path) -> None:
+        # Exclusive locking keeps the WAL index in memory, and other connections out.
+        self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
+        (found,) = self._db.execute("PRAGMA user_version").fetchone()
+        if found > FORMAT:
+            raise NewerFormat(f"{path} has format {found}, and this release reads up to {FORMAT}")
+        self._db.execute("PRAGMA journal_mode = WAL")
+        self._db.execute("PRAGMA synchronous = FULL")
+        self._db.execute("PRAGMA secure_delete = ON")
+        self._db.execute("PRAGMA cache_size = -16384")
+        if found == 0:
+            self._db.executescript(_SCHEMA)
+        (verdict,) = self._db.execute("PRAGMA integrity_check(1)").fetchone()
+        if verdict != "ok":
+            error = sqlite3.DatabaseError(verdict)
+            error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+            raise error
+
+    def close(self) -> None:
+        self._db.close()
+
+    def meta(self, name: str, default: Any) -> Any:
+        found = self._db.execute("SELECT value FROM meta WHERE name = ?", (name,)).fetchone()
+        return orjson.loads(found[0]) if found else default
+
+    def set_meta(self, name: str, value: object) -> None:
+        self._db.execute("REPLACE INTO meta VALUES (?, ?)", (name, orjson.dumps(value)))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self._db.execute("BEGIN")
+        with self._db:
+            yield
+
+    def merge(self, rows: Sequence[Row]) -> dict[int, set[str]]:
+        """Apply the merge rule, within a transaction. Returns the rows' owners by partition."""
+        owners: dict[int, set[str]] = defaultdict(set)
+        for partition, owner in {row[:2] for row in rows}:
+            owners[partition].add(owner)
+        self._db.executemany(_UPSERT, rows)
+        erased = self._select("partition, owner, stamp", owners, f"AND kind = {ERASED}")
+        self._db.executemany(
+            "DELETE FROM rows WHERE partition = ? AND owner = ? AND stamp < ? "
+            f"AND kind > {ERASED} AND kind <= {TICKET}",
+            erased,
+        )
+        return owners
+
+    def rows(self, owners: Owners) -> list[Row]:
+        """Tombstones included."""
+        return self._select("*", owners)
+
+    def values(self, owners: Owners, kind: int) -> list[tuple[str, str, Any]]:
+        """(owner, key, value) of the living rows of one kind, each owner's together."""
+        living = f"AND kind = {kind:d} AND value IS NOT NULL"
+        return self._select("owner, key, value", owners, living)
+
+    def get(self, partition: int, owner: str, kind: int, key: str) -> Row | None:
+        query = "SELECT * FROM rows WHERE partition = ? AND owner = ? AND kind = ? AND key = ?"
+        return self._db.execute(query, (partition, owner, kind, key)).fetchone()
+
+    def digest(self, partition: int) -> Digest:
+        return self._select(_DIGEST, {partition: None})[0]
+
+    def owner_digests(self, partition: int) -> dict[str, Digest]:
+        found = self._select(f"owner, {_DIGEST}", {partition: None}, "GROUP BY owner")
+        return {owner: (count, total) for owner, count, total in found}
+
+    def has_data(self) -> bool:
+        query = "SELECT 1 FROM rows WHERE value IS NOT NULL LIMIT 1"
+        return self._db.execute(query).fetchone() is not None
+
+    def drop(self, partitions: Iterable[int]) -> None:
+        self._db.executemany("DELETE FROM rows WHERE partition = ?", [(p,) for p in partitions])
+
+    def scrub(self) -> None:
+        """Empty the write-ahead log, which still holds what was deleted."""
+        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _select(self, what: str, owners: Owners, rest: str = "") -> list[Any]:
+        found = []
+        for partition, names in owners.items():
+            some = "" if names is None else f"AND {_OWNERS}"
+            query = f"SELECT {what} FROM rows WHERE partition = :partition {some} {rest}"
+            listed = None if names is None else orjson.dumps(list(names)).decode()
+            found += self._db.execute(query, {"partition": partition, "owners": listed}).fetchall()
+        return found
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)

@@ -1,0 +1,113 @@
+"""A node's data folder: its lock, its identity file and the place of its database."""
+
+import fcntl
+import os
+import secrets
+import shutil
+import time
+from dataclasses import dataclass, field
+from itertools import chain, count
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from node.cluster.charter import Allegiance
+from node.cluster.members import Member, NodeId
+
+
+class FolderError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Kept outside the database, so that a node whose database is damaged can still rejoin."""
+
+    id: NodeId = field(default_factory=lambda: secrets.token_hex(6))
+    allegiance: Allegiance = field(default_factory=Allegiance)
+    members: tuple[Member, ...] = ()
+
+    @property
+    def retired(self) -> bool:
+        return any(member.retired for member in self.members if member.id == self.id)
+
+
+_IDENTITY = TypeAdapter(Identity)
+
+
+class Folder:
+    """Holding one means holding its lock, which the kernel frees when the process ends."""
+
+    def __init__(self, path: Path, lock: int) -> None:
+        self.path = path
+        self.database = path / "rows.sqlite"
+        self._identity = path / "node.json"
+        self._lock = lock
+
+    @classmethod
+    def claim(cls, path: Path) -> "Folder | None":
+        """None if another process has it."""
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(lock)
+            return None
+        return cls(path, lock)
+
+    @classmethod
+    def claim_in_pool(cls, pool: Path) -> "Folder":
+        """The first free numbered folder.
+
+        Those with data come first, and get a second try, since a running node may have locked one
+        for a moment to see whether it is free.
+        """
+        new = (pool / str(number) for number in count())
+        return next(filter(None, map(cls.claim, chain(numbered(pool), numbered(pool), new))))
+
+    @classmethod
+    def is_unclaimed(cls, path: Path) -> bool:
+        folder = cls.claim(path)
+        if folder:
+            folder.release()
+        return folder is not None
+
+    def release(self) -> None:
+        os.close(self._lock)
+
+    def identity(self) -> Identity | None:
+        try:
+            return _IDENTITY.validate_json(self._identity.read_bytes())
+        except FileNotFoundError:
+            if self.database.exists():
+                raise FolderError(f"{self._identity} is missing beside its database") from None
+            return None
+        except ValidationError:
+            raise FolderError(f"{self._identity} is damaged") from None
+
+    def remember(self, identity: Identity) -> None:
+        draft = self._identity.with_suffix(".new")
+        with draft.open("wb") as file:
+            file.write(_IDENTITY.dump_json(identity, indent=1))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self._identity)
+        os.fsync(self._lock)
+
+    def set_database_aside(self) -> Path:
+        aside = self.path / f"damaged-{time.time_ns()}"
+        aside.mkdir()
+        for file in self.path.glob(f"{self.database.name}*"):
+            file.rename(aside / file.name)
+        return aside
+
+    def discard(self) -> None:
+        """Renaming first means that nobody can claim a half-deleted folder."""
+        shutil.rmtree(self.path.rename(self.path.with_name(f"retired-{secrets.token_hex(6)}")))
+        self.release()
+
+
+def numbered(pool: Path) -> list[Path]:
+    paths = [path.parent for path in pool.glob("*/node.json") if path.parent.name.isdigit()]
+    return sorted(paths, key=lambda path: int(path.name))

@@ -1,0 +1,221 @@
+"""The one loop that repairs copies and moves data, by comparing digests.
+
+It has three duties, all done by `_reconcile`:
+
+- Catch up. A node that is new to a partition, has just become its owner or has been out of touch
+  compares it with every running member before it answers for it. It also needs a whole copy to
+  have been among them, so that a partition whose holders are all down is never served as empty.
+- Hand over. A copy of a partition that is placed elsewhere is dropped once every holder has
+  committed its rows.
+- Patrol. The rest of the time it compares with one fellow holder after another.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable
+from random import Random
+
+from node.cluster.gossip import Gossip
+from node.cluster.peers import Peers
+from node.cluster.placement import Placement
+from node.errors import Refusal, Unavailable
+from node.ids import PARTITIONS
+from node.storage.messages import Compare, Copy, Differ, Difference, Digests
+from node.storage.replication import Replication
+from node.storage.rows import NOTHING
+from node.storage.store import Store
+from node.tasks import attempt
+
+PATROL_PERIOD = 2.0
+_SECONDS = 30.0
+
+
+class Repair:
+    """`on_change` is called when `current` changes; `loading` says that a bulk load is running."""
+
+    def __init__(
+        self,
+        peers: Peers,
+        gossip: Gossip,
+        store: Store,
+        replication: Replication,
+        on_change: Callable[[], None],
+        loading: Callable[[], bool],
+    ) -> None:
+        self._peers = peers
+        self._gossip = gossip
+        self._store = store
+        self._replication = replication
+        self._on_change = on_change
+        self._loading = loading
+        self._random = Random()
+        self._held = peers.placement.held_by(peers.me)
+        self._known = set(peers.members.entries)
+        self._compared: dict[int, set[str]] = {partition: set() for partition in self._held}
+        """For each partition that is catching up, the members already compared with."""
+        self._doubt_empty_copies = False
+        self._strays = True
+        self._next_patrol = 0.0
+        self.wake = asyncio.Event()
+        peers.watchers.append(self._replan)
+        peers.handlers[Compare] = self._compare
+        peers.handlers[Differ] = self._differ
+
+    @property
+    def current(self) -> set[int]:
+        """Held partitions that this node may answer for."""
+        return self._held.intersection(self._store.whole).difference(self._compared)
+
+    def is_current(self, partition: int) -> bool:
+        return partition in self._store.whole and partition not in self._compared
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._compared) or self._strays
+
+    def fall_behind(self, partitions: Iterable[int] | None = None) -> None:
+        for partition in self._held if partitions is None else partitions:
+            self._compared[partition] = set()
+        self._on_change()
+        self.wake.set()
+
+    def expect_strays(self) -> None:
+        self._strays = True
+        self.wake.set()
+
+    def _replan(self, old: Placement) -> None:
+        new, me = self._peers.placement, self._peers.me
+        before, self._held = self._held, new.held_by(me)
+        self._compared = {p: nodes for p, nodes in self._compared.items() if p in self._held}
+        strangers = [m for node, m in self._peers.members.entries.items() if node not in self._known]
+        self._known.update(member.id for member in strangers)
+        # Members with data that we had never heard of: what we took for empty may not be.
+        reunited = any(member.seasoned for member in strangers)
+        self._doubt_empty_copies |= reunited
+        self._strays |= bool(before - self._held)
+        self._replication.lagging |= new.running - old.running
+        self.fall_behind(
+            p
+            for p in self._held
+            if reunited
+            or p not in before
+            or (new.live_holders[p][:1] == (me,) and old.live_holders[p][:1] != (me,))
+            or len(old.live_holders[p]) < old.quorum <= len(new.live_holders[p])
+        )
+
+    async def step(self) -> float:
+        await self._gossip.joined.wait()
+        if self._doubt_empty_copies:
+            self._doubt_empty_copies = False
+            digests = await self._store.digests(self._store.whole)
+            await self._store.mark_whole((), [p for p in digests if digests[p] == NOTHING])
+        for partition in self._held - self._store.whole:
+            self._compared.setdefault(partition, set())
+        if self._compared:
+            await self._catch_up()
+        due = time.monotonic() >= self._next_patrol and not self._loading()
+        if due or self._strays:
+            await self._hand_over()
+        if due:
+            await self._patrol()
+            self._next_patrol = time.monotonic() + PATROL_PERIOD
+        return 0.25 if self.busy else PATROL_PERIOD
+
+    async def _catch_up(self) -> None:
+        peers, plan = self._peers, dict(self._compared)
+        owed = {
+            node: partitions
+            for node in peers.others(peers.placement.running)
+            if (partitions := [p for p, compared in plan.items() if node not in compared])
+        }
+        fetching = asyncio.Lock()  # one source at a time: the next one then has little to add
+
+        async def consult(node: str) -> None:
+            # The swap first tells the old owner that it must stop taking writes.
+            if await self._gossip.swap(node):
+                whole = await self._reconcile(node, owed[node], fetching)
+                await self._store.mark_whole(whole)
+                for partition in owed[node]:
+                    plan[partition].add(node)
+
+        await asyncio.gather(*(attempt(consult(node)) for node in owed))
+        running, placed = peers.others(peers.placement.running), peers.placement.placed
+        await self._store.mark_whole(p for p in plan if plan[p].issuperset(peers.others(placed)))
+        for partition, compared in plan.items():
+            finished = compared.issuperset(running) and partition in self._store.whole
+            if finished and self._compared.get(partition) is compared:
+                del self._compared[partition]
+            elif compared.issuperset(running) and time.monotonic() >= self._next_patrol:
+                compared.clear()  # no whole copy yet; one may turn up
+        self._on_change()
+
+    async def _hand_over(self) -> None:
+        placement = self._peers.placement
+        digests = await self._store.digests(range(PARTITIONS))
+        strays = [
+            partition
+            for partition, digest in digests.items()
+            if partition not in self._held and (digest != NOTHING or partition in self._store.whole)
+        ]
+        self._strays = bool(strays)
+        safe: dict[int, set[str]] = {partition: set() for partition in strays}
+        for node in {node for p in strays for node in placement.live_holders[p]}:
+            theirs = [p for p in strays if node in placement.holders[p]]
+            whole = await attempt(self._reconcile(node, theirs, asyncio.Lock()))
+            for partition in () if isinstance(whole, Refusal) else whole:
+                safe[partition].add(node)
+        for partition, nodes in safe.items():
+            holders = self._peers.placement.holders[partition]
+            if holders and nodes.issuperset(holders):
+                await self._store.drop(partition, digests[partition])
+
+    async def _patrol(self) -> None:
+        holders, lagging = self._peers.placement.live_holders, self._replication.lagging
+        fellows = self._peers.others({node for p in self._held for node in holders[p]})
+        lagging.intersection_update(fellows)
+        for node in list(lagging) or self._random.sample(fellows, min(len(fellows), 1)):
+            if self._compared and self.wake.is_set():
+                return  # catching up comes first
+            lagging.discard(node)
+            shared = [p for p in self._held if node in holders[p]]
+            if isinstance(await attempt(self._reconcile(node, shared, asyncio.Lock())), Refusal):
+                lagging.add(node)
+
+    async def _reconcile(self, node: str, partitions: list[int], turn: asyncio.Lock) -> list[int]:
+        """Give each side that holds a partition the other's rows. Returns those whole over there."""
+        peers, store = self._peers, self._store
+        epoch = peers.charter.epoch
+        theirs = await peers.call(node, Compare(partitions), time.monotonic() + _SECONDS)
+        async with turn:
+            mine = await store.digests(partitions)
+            for partition, digest in zip(partitions, theirs.digests, strict=True):
+                pull = partition in self._held and digest != NOTHING
+                push = node in peers.placement.holders[partition] and mine[partition] != NOTHING
+                if digest != mine[partition] and (pull or push):
+                    await self._exchange(node, partition, pull, push, epoch)
+        return theirs.whole
+
+    async def _exchange(self, node: str, partition: int, pull: bool, push: bool, epoch: int) -> None:
+        peers, deadline = self._peers, time.monotonic() + _SECONDS
+        owners = await self._store.run(lambda db: db.owner_digests(partition))
+        difference = await peers.call(node, Differ(partition, owners, pull), deadline)
+        wanted = difference.owners if push else []
+        rows = await self._store.run(lambda db: db.rows({partition: wanted}))
+        if difference.rows:
+            await self._replication.commit(difference.rows, epoch)
+        if epoch != peers.charter.epoch:
+            raise Unavailable("the cluster is being reset")
+        if rows:
+            await peers.call(node, Copy(rows), deadline)
+
+    async def _compare(self, request: Compare, deadline: float) -> Digests:
+        whole = [partition for partition in request.partitions if partition in self._store.whole]
+        digests = await self._store.digests(request.partitions)
+        return Digests([digests[partition] for partition in request.partitions], whole)
+
+    async def _differ(self, request: Differ, deadline: float) -> Difference:
+        partition, theirs = request.partition, request.owners
+        mine = await self._store.run(lambda db: db.owner_digests(partition))
+        owners = [owner for owner in mine | theirs if mine.get(owner) != theirs.get(owner)]
+        sent = owners if request.send_rows else []
+        return Difference(await self._store.run(lambda db: db.rows({partition: sent})), owners)

@@ -1,0 +1,125 @@
+"""Writes: the owner stamps rows, commits them, and waits for one more holder to do the same."""
+
+import asyncio
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
+
+from node.batching import Batcher
+from node.cluster.peers import Peers
+from node.errors import Refusal, Unavailable
+from node.ids import PARTITIONS
+from node.storage.messages import Copied, Copy, Write
+from node.storage.rows import Row
+from node.storage.store import Store
+from node.tasks import Tasks, attempt
+
+BACKLOG = 500_000
+"""Rows in flight to one holder beyond which it is left to the repair loop."""
+_COPY_SECONDS = 60.0
+
+OnCommit = Callable[[dict[int, set[str]], int], None]
+"""Takes the owners whose rows were committed, by partition, and the number of rows."""
+
+
+class Replication:
+    def __init__(self, peers: Peers, store: Store, tasks: Tasks, on_commit: OnCommit) -> None:
+        self._peers = peers
+        self._store = store
+        self._tasks = tasks
+        self._on_commit = on_commit
+        self._commits: Batcher[int, Sequence[Row], None] = Batcher(self._commit, tasks, serial=True)
+        self._highest = [0] * PARTITIONS
+        self._in_flight: Counter[str] = Counter()
+        self.lagging: set[str] = set()
+        """Holders that missed a copy."""
+        peers.handlers[Copy] = self._take_copy
+
+    @property
+    def busy(self) -> bool:
+        return any(self._in_flight.values())
+
+    async def commit(self, rows: Sequence[Row], epoch: int) -> None:
+        """Store rows here. Concurrent calls share a transaction."""
+        await self._commits.ask(epoch, rows)
+
+    async def write(self, write: Write, check: Callable[[Iterable[int]], None]) -> None:
+        """`check` raises unless this node answers for those partitions."""
+        peers, partitions = self._peers, set(write.partitions)
+        epoch = peers.charter.epoch
+        # A second pass is needed only if another node has stamped rows here that we had not seen.
+        for _ in range(2):
+            check(partitions)
+            placement = peers.placement
+            if any(len(placement.live_holders[p]) < placement.quorum for p in partitions):
+                raise Unavailable("too few holders are running to store two copies")
+            stamps = peers.clock.stamps(len(write.owners))
+            columns = write.partitions, write.owners, write.kinds, write.keys, write.values
+            rows = list(zip(*columns, stamps, strict=True))
+            for partition in partitions:
+                self._highest[partition] = stamps[-1]
+            earlier = await self._spread(rows, partitions, epoch)
+            unseen = [stamp for partition, stamp in earlier if stamp > self._highest[partition]]
+            if not unseen:
+                return
+            peers.clock.observe(max(unseen))
+        raise Unavailable("two nodes are answering for this user; try again")
+
+    async def _spread(
+        self, rows: list[Row], partitions: set[int], epoch: int
+    ) -> list[tuple[int, int]]:
+        placement = self._peers.placement
+        shares: dict[str, set[int]] = defaultdict(set)
+        for partition in partitions:
+            for node in self._peers.others(placement.live_holders[partition]):
+                shares[node].add(partition)
+        copies = {}
+        for node, share in shares.items():
+            part = rows if share == partitions else [row for row in rows if row[0] in share]
+            copies[self._tasks.start(attempt(self._send(node, part, epoch)))] = share
+        await self.commit(rows, epoch)
+
+        lacking = set(partitions) if placement.quorum > 1 else set()
+        earlier: list[tuple[int, int]] = []
+        reason = "no other holder is running"
+        while lacking and copies:
+            done, _ = await asyncio.wait(copies, return_when=asyncio.FIRST_COMPLETED)
+            for task in done:
+                share, result = copies.pop(task), task.result()
+                if isinstance(result, Refusal):
+                    reason = str(result)
+                else:
+                    lacking -= share
+                    earlier += result.earlier
+        if lacking:
+            raise Unavailable(f"a second copy could not be stored: {reason}")
+        return earlier
+
+    async def _send(self, node: str, rows: list[Row], epoch: int) -> Copied:
+        backlog = self._in_flight[node]
+        self._in_flight[node] += len(rows)
+        try:
+            if backlog > BACKLOG or epoch != self._peers.charter.epoch:
+                raise Unavailable(f"node {node} is behind")
+            return await self._peers.call(node, Copy(rows), time.monotonic() + _COPY_SECONDS)
+        except Refusal:
+            self.lagging.add(node)
+            raise
+        finally:
+            self._in_flight[node] -= len(rows)
+
+    async def _take_copy(self, copy: Copy, deadline: float) -> Copied:
+        newest = {row[0]: row[5] for row in copy.rows}  # a write's stamps rise
+        earlier = [(partition, self._highest[partition]) for partition in newest]
+        for partition, stamp in newest.items():
+            self._highest[partition] = max(self._highest[partition], stamp)
+        await self.commit(copy.rows, self._peers.charter.epoch)
+        return Copied(earlier)
+
+    async def _commit(self, epoch: int, batches: list[Sequence[Row]]) -> list[None]:
+        rows = list(chain.from_iterable(batches))
+        owners = await self._store.merge(rows, epoch)
+        self._peers.clock.observe(self._store.latest)
+        self._on_commit(owners, len(rows))
+        return [None] * len(batches)

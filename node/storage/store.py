@@ -1,0 +1,145 @@
+"""The database as the event loop sees it: one worker thread, shared commits, cached digests."""
+
+import asyncio
+import logging
+import sqlite3
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from operator import itemgetter
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+
+from node.cluster.charter import Charter
+from node.errors import Unavailable
+from node.ids import PARTITIONS
+from node.storage.database import Database, is_damage
+from node.storage.folder import Folder, FolderError
+from node.storage.rows import Digest, Row
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+CHARTER = TypeAdapter(Charter)
+
+
+class Store:
+    """`has_copies` says whether other nodes could refill a damaged database.
+
+    The attributes are written by the worker thread, each in one assignment.
+    """
+
+    def __init__(self, folder: Folder, has_copies: Callable[[], bool]) -> None:
+        self._folder = folder
+        self._has_copies = has_copies
+        self._thread = ThreadPoolExecutor(1, "store")
+        self._digests: dict[int, Digest] = {}
+        self._sizes: dict[int, int] = {}
+        self.charter = Charter()
+        self.whole: frozenset[int] = frozenset()
+        """Partitions whose copy here descends from a full one, though it may be behind."""
+        self.latest = 0
+        """The highest stamp ever stored."""
+        try:
+            self._db = Database(folder.database)
+        except sqlite3.Error as error:
+            if not (is_damage(error) and has_copies()):
+                raise FolderError(f"cannot open {folder.database}: {error}") from None
+            self._replace(error)
+        self.charter = CHARTER.validate_python(self._db.meta("charter", {}))
+        self.whole = frozenset(self._db.meta("whole", []))
+        self.latest = self._db.meta("latest", 0)
+
+    @property
+    def size(self) -> int:
+        """Rows, as of the last digests."""
+        return sum(self._sizes.copy().values())
+
+    async def close(self) -> None:
+        await self.run(Database.close)
+        self._thread.shutdown()
+
+    async def run(self, work: Callable[[Database], T]) -> T:
+        """Work that has been queued is done even if the caller is cancelled."""
+        return await asyncio.shield(asyncio.wrap_future(self._thread.submit(self._guarded, work)))
+
+    async def merge(self, rows: Sequence[Row], epoch: int) -> dict[int, set[str]]:
+        """Commit rows, and return their owners by partition."""
+
+        def work(db: Database) -> dict[int, set[str]]:
+            if epoch != self.charter.epoch:
+                raise Unavailable("the cluster is being reset")
+            latest = max(self.latest, max(map(itemgetter(5), rows), default=0))
+            with db.transaction():
+                owners = db.merge(rows)
+                db.set_meta("latest", latest)
+            self.latest = latest
+            for partition in owners:
+                self._digests.pop(partition, None)
+            return owners
+
+        return await self.run(work)
+
+    async def digests(self, partitions: Iterable[int]) -> dict[int, Digest]:
+        wanted = list(partitions)
+
+        def work(db: Database) -> dict[int, Digest]:
+            return {partition: self._digest(db, partition) for partition in wanted}
+
+        return await self.run(work)
+
+    async def mark_whole(self, gained: Iterable[int], lost: Iterable[int] = ()) -> None:
+        await self.run(lambda db: self._set_whole(db, self.whole.union(gained).difference(lost)))
+
+    async def drop(self, partition: int, expected: Digest) -> None:
+        """Give up a copy, unless it has changed since it had this digest."""
+
+        def work(db: Database) -> None:
+            if self._digest(db, partition) == expected:
+                with db.transaction():
+                    self._set_whole(db, self.whole - {partition})
+                    db.drop([partition])
+                del self._digests[partition], self._sizes[partition]
+
+        await self.run(work)
+
+    async def adopt(self, charter: Charter) -> None:
+        """A new epoch and the removal of the old one's rows are one commit."""
+
+        def work(db: Database) -> None:
+            if charter.version <= self.charter.version:
+                return
+            with db.transaction():
+                if charter.epoch != self.charter.epoch:
+                    db.drop(range(PARTITIONS))
+                    self._digests, self._sizes = {}, {}
+                db.set_meta("charter", CHARTER.dump_python(charter))
+            self.charter = charter
+
+        await self.run(work)
+
+    def _digest(self, db: Database, partition: int) -> Digest:
+        if partition not in self._digests:
+            self._digests[partition] = db.digest(partition)
+            self._sizes[partition] = self._digests[partition][0]
+        return self._digests[partition]
+
+    def _set_whole(self, db: Database, whole: frozenset[int]) -> None:
+        if whole != self.whole:
+            db.set_meta("whole", sorted(whole))
+            self.whole = whole
+
+    def _guarded(self, work: Callable[[Database], T]) -> T:
+        try:
+            return work(self._db)
+        except sqlite3.Error as error:
+            if is_damage(error) and self._has_copies():
+                self._db.close()
+                self._replace(error)
+            raise Unavailable(f"storage failed: {error}") from None
+
+    def _replace(self, error: sqlite3.Error) -> None:
+        self.whole, self._digests, self._sizes = frozenset(), {}, {}
+        aside = self._folder.set_database_aside()
+        log.error("damaged database set aside", extra={"reason": str(error), "folder": str(aside)})
+        self._db = Database(self._folder.database)
+        self._db.set_meta("charter", CHARTER.dump_python(self.charter))
