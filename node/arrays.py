@@ -13,7 +13,7 @@ Keys: TypeAlias = NDArray[np.int64]
 """Hashed ids, the same on every node; see `node.ids`."""
 
 
-def offsets(lengths: Ints) -> Ints:
+def offsets(lengths: Ints | Bools) -> Ints:
     """Where each row starts when rows are laid end to end, then the total: (rows + 1,)."""
     result = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=result[1:])
@@ -59,7 +59,7 @@ def renumber(values: Ints, size: int) -> tuple[Ints, Ints]:
 
 
 def ranks(groups: Ints) -> Ints:
-    """How many earlier entries belong to the same group: [7, 7, 9] gives [0, 1, 0]. Sorted input."""
+    """How many earlier entries of sorted input are equal: [7, 7, 9] gives [0, 1, 0]."""
     positions = np.arange(len(groups))
     starts = np.diff(groups, prepend=groups[:1] - 1) != 0
     return positions - np.maximum.accumulate(positions * starts)
@@ -67,7 +67,7 @@ def ranks(groups: Ints) -> Ints:
 
 def sums(lengths: Ints, values: Floats) -> Floats:
     """The total of each row, in double precision."""
-    return np.bincount(row_numbers(lengths), values, len(lengths))
+    return np.bincount(row_numbers(lengths), values, len(lengths)).astype(float, copy=False)
 
 
 def largest(bounds: Ints, values: Floats | Ints, count: int) -> Ints:

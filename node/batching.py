@@ -14,7 +14,7 @@ A = TypeVar("A")
 class Batcher(Generic[G, Q, A]):
     """Questions of one group that arrive in the same turn of the event loop go together.
 
-    `work` gives one answer for each question; an answer that is an exception is raised to its asker.
+    `work` gives one answer for each question; one that is an exception is raised to its asker.
     With `serial`, a group's next batch also waits for the last one, and grows meanwhile.
     """
 

@@ -37,7 +37,7 @@ class Unavailable(Refusal):
     status = 503
 
 
-_BY_STATUS = {kind.status: kind for kind in (Refusal, *Refusal.__subclasses__())}
+_BY_STATUS = {kind.status: kind for kind in Refusal.__subclasses__()} | {400: Refusal}
 
 
 def refusal(status: int, detail: str) -> Refusal:

@@ -51,7 +51,7 @@ class MemoryCluster:
 
     def rate(self, rows: Iterable[tuple[str, str, float | None]]) -> None:
         """Store (user, item, rating); a rating of None deletes."""
-        users = {}
+        users: dict[str, None] = {}
         for user, item, rating in rows:
             users[user] = None
             if rating is None:
@@ -123,7 +123,9 @@ class MemoryCluster:
         self, users: Sequence[str], count: int, category: str | None = None
     ) -> list[list[str]]:
         keys, lists = keys_of(users), [list[str]() for _ in users]
-        for at, part in self._scatter(keys, lambda at: Recommend(keys[at], count, keys[:0], category)):
+        for at, part in self._scatter(
+            keys, lambda at: Recommend(keys[at], count, keys[:0], category)
+        ):
             for place, (_, items) in zip(at, part.lists, strict=True):
                 lists[place] = [item for item, _, _ in items]
         return lists

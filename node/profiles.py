@@ -11,7 +11,18 @@ from typing import Generic, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from node.arrays import Bools, Floats, Ints, Keys, distinct, offsets, renumber, row_numbers, spans, sums
+from node.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Keys,
+    distinct,
+    offsets,
+    renumber,
+    row_numbers,
+    spans,
+    sums,
+)
 from node.table import Table
 from node.wire.fields import Counts, KeyList, Values, indexes, same_length
 

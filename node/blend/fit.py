@@ -102,7 +102,9 @@ def items_moved(before: Floats, after: Floats, prior: Prior) -> Floats:
 
 def _moved(before: Floats, after: Floats, step: _Step) -> Floats:
     change = np.abs(after[:, : rows.PLACE.start] - before[:, : rows.PLACE.start])
-    shift = change[:, rows.BIAS] ** 2 + change[:, rows.FACTORS] ** 2 @ step.other.power[rows.FACTORS]
+    shift = (
+        change[:, rows.BIAS] ** 2 + change[:, rows.FACTORS] ** 2 @ step.other.power[rows.FACTORS]
+    )
     standing = np.maximum(change[:, rows.LOG_COUNT], change[:, rows.SAY])
     moved = np.maximum(np.sqrt(shift / step.prior.noise) / _TOLERANCE, standing / _COUNT_TOLERANCE)
     if step.own.age < MATURE:  # factors grow from small seeds, at first too slowly to be noticed
@@ -250,7 +252,9 @@ def _tally(users: Floats, ratings: csr_array, shares: Floats, errors: Floats, pr
     cells = owners * rows.LEVELS + prior.levels.nearest(shares)
     given = np.bincount(cells, minlength=count * rows.LEVELS).reshape(count, rows.LEVELS)
     lines = lines_of((shares - errors).clip(0, 1))
-    predicted = csr_array((np.ones_like(shares), lines, ratings.indptr), (count, len(table))) @ table
+    predicted = (
+        csr_array((np.ones_like(shares), lines, ratings.indptr), (count, len(table))) @ table
+    )
     users[:, rows.HABIT] = (given + _HABIT_RATINGS) / (predicted + _HABIT_RATINGS)
     users[:, rows.HISTOGRAM] = given
     summed = shares, shares**2, errors**2, *prior.levels.off_step(ratings.data)

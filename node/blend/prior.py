@@ -79,7 +79,10 @@ class Population:
         arrays = variance, regression, novice, doubt, power, whitening
         log_count = float(np.log1p(count / (totals[rows.SUM_ROWS] + 1)))
         age = float(totals[rows.SUM_AGE]) / max(float(count) - 1, 1)
-        return cls(*(array.astype(np.float32) for array in arrays), log_count=log_count, age=age)
+        variance, regression, novice, doubt, power, whitening = (
+            a.astype(np.float32) for a in arrays
+        )
+        return cls(variance, regression, novice, doubt, power, whitening, log_count, age)
 
 
 def _regress(gram: Floats, targets: Floats, penalty: float) -> Floats:

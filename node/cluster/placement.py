@@ -22,7 +22,7 @@ class Placement:
         self.holders = [tuple(nodes[at] for at in row) for row in best]
         self.live_holders = [tuple(n for n in row if n in running) for row in self.holders]
         self.quorum = min(len(nodes), 2)
-        """Commits that a write needs. Dead members count, so a node that is cut off stops writing."""
+        """Commits that a write needs. Dead members count, so a cut-off node stops writing."""
         firsts = [row[0] if row else None for row in self.live_holders]
         self.owners = sorted({node for node in firsts if node})
         numbers = {node: number for number, node in enumerate(self.owners)}

@@ -1,7 +1,7 @@
 """Copies of profiles: own users', their neighbours', and a bounded number of recent candidates'.
 
-A profile crosses the wire when it is first needed and again only after its owner's feed says that it
-changed. Slots are given up only by `evict`, which the gossip round calls at its end.
+A profile crosses the wire when it is first needed and again only after its owner's feed says that
+it changed. Slots are given up only by `evict`, which the gossip round calls at its end.
 """
 
 from collections.abc import Iterator

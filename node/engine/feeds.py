@@ -2,8 +2,8 @@
 
 A feed carries what changed between two readings of the sender's clock: users' ratings of the items
 that the receiver homes, which profiles changed at all (for caches), and model rows. All of it
-replaces, never adds, so repeats do no harm. When a node restarts or its placement changes it takes a
-new incarnation, and the feeds from it and to it start again from zero.
+replaces, never adds, so repeats do no harm. When a node restarts or its placement changes it takes
+a new incarnation, and the feeds from it and to it start again from zero.
 """
 
 from collections import defaultdict

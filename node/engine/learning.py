@@ -182,7 +182,9 @@ class Learning:
             self._publish(self.users, own.users, slots, rows, moved)
             own.users.unfitted[slots] = False
             own.users.drifted[slots] = True
-            own.users.crowd[slots] = sums(own.users.length[slots], own.items.raters[ratings.indices])
+            own.users.crowd[slots] = sums(
+                own.users.length[slots], own.items.raters[ratings.indices]
+            )
             yield {}
 
     def _fit_users(self, slots: Ints, ratings: csr_array) -> Floats:

@@ -113,7 +113,9 @@ class Predictor:
 
     def _predict(self, users: Keys, items: Keys, method: Method, ttl: int) -> Steps[Predictions]:
         found = yield from Recursion(self.state, self.overlay, method).deviations(users, items, ttl)
-        result = yield from (self._blend if method == "blend" else self._thesis)(users, items, found)
+        result = yield from (self._blend if method == "blend" else self._thesis)(
+            users, items, found
+        )
         supported = found.support > 0
         result.basis[supported] = (RECURSIVE + found.direct)[supported]
         own = self.state.own
@@ -131,7 +133,9 @@ class Predictor:
         result.support[:], result.partial[:] = found.support, found.partial
         anonymous: Bools = users == NOBODY
         if anonymous.any():
-            slots, result.partial[anonymous] = yield from current_items(self.state, items[anonymous])
+            slots, result.partial[anonymous] = yield from current_items(
+                self.state, items[anonymous]
+            )
             result.parts[anonymous, PARTS.index("item")] = own.items.mean[slots]
             result.support[anonymous] = own.items.raters[slots]
             result.basis[anonymous] = np.where(own.items.raters[slots] > 0, ITEM, NONE)
@@ -150,8 +154,12 @@ class Predictor:
         if new.any():
             user_rows[new] = blend.fresh_users(_ANYONE, state.prior)
         if not received.all():
-            item_rows[received == 0] = blend.fresh_items(_ANYONE, state.prior)[:, : blend.ITEM_SHARED]
-        estimate = blend.estimate(user_rows, item_rows, found.values.astype(np.float32), state.prior)
+            item_rows[received == 0] = blend.fresh_items(_ANYONE, state.prior)[
+                :, : blend.ITEM_SHARED
+            ]
+        estimate = blend.estimate(
+            user_rows, item_rows, found.values.astype(np.float32), state.prior
+        )
         support = given + received
         return Predictions(
             estimate.rating.astype(np.float32),

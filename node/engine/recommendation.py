@@ -166,7 +166,9 @@ class Recommender:
         own = self.state.own
         rated = own.items.keys[own.columns[own.positions(own.users.find(np.array([user])))]]
         barred = np.concatenate([rated, request.exclude, candidates.items, candidates.shunned])
-        chart, silent = yield from self.catalogue.chart(request.category, request.count + len(barred))
+        chart, silent = yield from self.catalogue.chart(
+            request.category, request.count + len(barred)
+        )
         free = ~np.isin(chart.items, barred)
         room = request.count - len(candidates.items)
         items, popularity = chart.items[free][:room], chart.scores[free][:room]

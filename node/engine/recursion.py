@@ -205,7 +205,9 @@ class Recursion:
         at = wanted.searchsorted(cells)
         return np.where(below.support > 0, below.values, np.nan)[at], below.partial[at]
 
-    def _poll_peers(self, neighbours: Keys, asked: Keys, cells: Ints) -> Steps[tuple[Floats, Bools]]:
+    def _poll_peers(
+        self, neighbours: Keys, asked: Keys, cells: Ints
+    ) -> Steps[tuple[Floats, Bools]]:
         """As `_ask_peers` at ttl 0."""
         shares = dict(self.state.placement.split(neighbours))
         replies = yield from ask(

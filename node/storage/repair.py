@@ -87,7 +87,9 @@ class Repair:
         new, me = self._peers.placement, self._peers.me
         before, self._held = self._held, new.held_by(me)
         self._compared = {p: nodes for p, nodes in self._compared.items() if p in self._held}
-        strangers = [m for node, m in self._peers.members.entries.items() if node not in self._known]
+        strangers = [
+            m for node, m in self._peers.members.entries.items() if node not in self._known
+        ]
         self._known.update(member.id for member in strangers)
         # Members with data that we had never heard of: what we took for empty may not be.
         reunited = any(member.seasoned for member in strangers)
@@ -182,7 +184,7 @@ class Repair:
                 lagging.add(node)
 
     async def _reconcile(self, node: str, partitions: list[int], turn: asyncio.Lock) -> list[int]:
-        """Give each side that holds a partition the other's rows. Returns those whole over there."""
+        """Give each holder the other side's rows. Returns the partitions that are whole there."""
         peers, store = self._peers, self._store
         epoch = peers.charter.epoch
         theirs = await peers.call(node, Compare(partitions), time.monotonic() + _SECONDS)
@@ -195,7 +197,9 @@ class Repair:
                     await self._exchange(node, partition, pull, push, epoch)
         return theirs.whole
 
-    async def _exchange(self, node: str, partition: int, pull: bool, push: bool, epoch: int) -> None:
+    async def _exchange(
+        self, node: str, partition: int, pull: bool, push: bool, epoch: int
+    ) -> None:
         peers, deadline = self._peers, time.monotonic() + _SECONDS
         owners = await self._store.run(lambda db: db.owner_digests(partition))
         difference = await peers.call(node, Differ(partition, owners, pull), deadline)

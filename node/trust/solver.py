@@ -1,4 +1,4 @@
-"""The thesis's trust solver (section 3.2.3): weights under which equation 3.7 fits one's own ratings.
+"""The trust solver of section 3.2.3: weights under which equation 3.7 fits one's own ratings.
 
 Each rated item i gives one equation of system 3.13, and a last one fixes the total:
 
@@ -55,7 +55,7 @@ def infer(circles: Circles) -> Floats:
 
     below = column_sums(np.ones_like(overlap.mine), np.ones_like(wanted))
     right_sides = constant * wanted[user_of_item]
-    trusts = starting_trusts(circles).astype(np.float32)
+    trusts: Floats = starting_trusts(circles).astype(np.float32)
     running = np.ones(len(items), bool)
     for _ in range(circles.settings.trust_iterations):
         total = np.add.reduceat(trusts, first_pairs)

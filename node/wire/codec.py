@@ -22,7 +22,7 @@ _DTYPES = tuple(map(np.dtype, ("<i8", "<i4", "<f4", "<f8", "?")))
 class Request(Generic[Reply]):
     """Base of every request. The type argument is what the receiver answers with."""
 
-    kinds: ClassVar[dict[str, type["Request[Any]"]]] = {}
+    by_name: ClassVar[dict[str, type["Request[Any]"]]] = {}
     reply: ClassVar[Any]
     crosses_epochs: ClassVar[bool] = False
     """Whether a node of another epoch or cluster may send it."""
@@ -34,7 +34,7 @@ class Request(Generic[Reply]):
 
     def __init_subclass__(cls) -> None:
         (cls.reply,) = get_args(vars(cls)["__orig_bases__"][0])
-        Request.kinds[cls.__name__] = cls
+        Request.by_name[cls.__name__] = cls
 
 
 @dataclass(frozen=True)

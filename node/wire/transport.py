@@ -103,11 +103,11 @@ class Transport:
         secret, length, digest = self._open(f"{kind} {header}", signature)
         try:
             envelope = _parse(header)
-            if kind not in Request.kinds:
+            if kind not in Request.by_name:
                 raise NotFound(f"there is no peer message {kind!r:.60}")
             async with asyncio.timeout(envelope.seconds):
                 body = await http.content.readexactly(length)
-            request = await _read(Request.kinds[kind], digest, body)
+            request = await _read(Request.by_name[kind], digest, body)
             status, answer = 200, encode(await handle(envelope, request))
         except (EOFError, TimeoutError):
             status, answer = 400, encode("the message ended early")
