@@ -61,7 +61,7 @@ def command(
     scale: options.ScaleOption = None,
     json: options.JsonOption = None,
 ) -> None:
-    """Score the methods that the thesis describes on one split, centrally and in memory."""
+    """Score the methods that the thesis describes on one split, in memory."""
     if json is not None and not json.parent.is_dir():
         raise UserError(f"cannot write {json}: there is no folder {json.parent}")
     if published is not None:

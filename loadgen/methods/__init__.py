@@ -1,1 +1,1 @@
-"""The methods that the thesis surveys, run centrally on one machine for `loadgen compare`."""
+"""The methods of `loadgen compare`: those that the thesis surveys, and the product's two."""

@@ -116,6 +116,9 @@ class Answers:
     confidence: Floats | None = None
     """From 0 to 1, if the method has such a measure."""
 
+    typical: Floats | None = None
+    """The median rating, if the method predicts a distribution; `rating` is then its mean."""
+
 
 @runtime_checkable
 class Predictor(Protocol):

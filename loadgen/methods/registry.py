@@ -11,6 +11,8 @@ from loadgen.errors import UserError
 from loadgen.methods.interface import Predictor, Ranker, Training
 
 METHODS = {
+    "thesis": "loadgen.methods.inmemory:Thesis",
+    "blend": "loadgen.methods.inmemory:Blend",
     "pearson": "loadgen.methods.pearson:Pearson",
     "odonovan": "loadgen.methods.odonovan:ODonovan",
     "pmf": "loadgen.methods.pmf:PMF",

@@ -5,7 +5,7 @@ from loadgen.evaluation.scores import FEW_RATINGS
 from loadgen.methods.published import COVERAGE_BOUND, HIDDEN_AT_ONCE, MAE_BOUND
 from loadgen.methods.scoring import Scores
 
-MODE = "central, in memory"
+MODE = "in memory"
 
 
 def print_comparison(report: Scores) -> None:
@@ -17,6 +17,8 @@ def print_comparison(report: Scores) -> None:
         precision = figure(scores["precision_at_10"], ".4f")
         rows.append([name, *map(figure, figures), precision, figure(scores["seconds"], ".1f")])
         notes += [f"{name} {key}: {scores[key]}" for key in ("skipped", "failed") if key in scores]
+        if "typical_mae" in scores:
+            notes.append(f"{name}: its typical rating has MAE {figure(scores['typical_mae'])}.")
         if confidence := scores.get("confidence"):
             notes.append(
                 f"{name}: mean confidence {figure(confidence['mean'])}; MAE is "
@@ -33,6 +35,7 @@ def print_comparison(report: Scores) -> None:
     errors = ["MAE", "RMSE", "coverage", "cold MAE", "cold coverage"]
     print_table(["method", *errors, "precision@10", "seconds"], rows)
     print(
+        "thesis and blend run on an in-memory cluster; the others are central.",
         "Errors are over the ratings that a method answered; coverage is their share.",
         f"Cold users have under {FEW_RATINGS} training ratings: {report['cold_ratings']:,} of the "
         "hidden ratings are theirs.",

@@ -61,7 +61,7 @@ def test_every_method_has_a_row_and_a_key(compare):
     code, output, report = compare("--protocol holdout", "--dataset synthetic:120")
     assert code == 0
     assert list(report["methods"]) == list(METHODS)
-    assert "central, in memory" in output.out and "synthetic" in output.out
+    assert "(in memory)" in output.out and "synthetic" in output.out
     for name, scores in report["methods"].items():
         assert f"\n{name} " in output.out
         assert scores["coverage"] or scores["precision_at_10"]
