@@ -17,8 +17,8 @@ def print_comparison(report: Scores) -> None:
         precision = figure(scores["precision_at_10"], ".4f")
         rows.append([name, *map(figure, figures), precision, figure(scores["seconds"], ".1f")])
         notes += [f"{name} {key}: {scores[key]}" for key in ("skipped", "failed") if key in scores]
-        if "typical_mae" in scores:
-            notes.append(f"{name}: its typical rating has MAE {figure(scores['typical_mae'])}.")
+        if "mae_typical" in scores:
+            notes.append(f"{name}: its typical rating has MAE {figure(scores['mae_typical'])}.")
         if confidence := scores.get("confidence"):
             notes.append(
                 f"{name}: mean confidence {figure(confidence['mean'])}; MAE is "

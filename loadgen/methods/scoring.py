@@ -84,7 +84,7 @@ def _score_ratings(model: Predictor, trial: Trial) -> Scores:
     scores = asdict(accuracy(trial.actual, rating))
     scores["cold"] = asdict(accuracy(trial.actual[trial.cold], rating[trial.cold]))
     if answers.typical is not None:
-        scores["typical_mae"] = accuracy(trial.actual, answers.typical).mae
+        scores["mae_typical"] = accuracy(trial.actual, answers.typical).mae
     if answers.confidence is not None:
         answered = np.flatnonzero(~np.isnan(rating))
         doubtful, confident = np.array_split(
