@@ -21,6 +21,7 @@ COMMANDS = {
     "retire": "Move a node's partitions away for good.",
     "evaluate": "Hide some ratings, and measure how well a cluster predicts them.",
     "compare": "Score every method that the thesis describes on one split, in memory.",
+    "reproduce": "Repeat the thesis's experiments, and draw its figures.",
     "simulate": "Simulate agents who buy what their friends recommend.",
 }
 """Each is the function `command` of `loadgen.commands.<name>`."""
