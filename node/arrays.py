@@ -32,11 +32,12 @@ def spans(starts: Ints, lengths: Ints) -> Ints:
 
 
 def chunks(costs: Ints, budget: int) -> list[slice]:
-    """Consecutive slices whose costs add up to about `budget`; a dearer row is never split."""
+    """Consecutive slices whose costs add up to about `budget`; a dearer row stands alone."""
     if not len(costs):
         return []
     before = (np.cumsum(costs) - costs) // budget
-    edges = [0, *(np.flatnonzero(np.diff(before)) + 1).tolist(), len(costs)]
+    cuts = (np.diff(before) != 0) | (costs[1:] > budget)
+    edges = [0, *(np.flatnonzero(cuts) + 1).tolist(), len(costs)]
     return [slice(start, end) for start, end in pairwise(edges)]
 
 
@@ -67,7 +68,9 @@ def ranks(groups: Ints) -> Ints:
 
 def sums(lengths: Ints, values: Floats) -> Floats:
     """The total of each row, in double precision."""
-    return np.bincount(row_numbers(lengths), values, len(lengths)).astype(float, copy=False)
+    totals, filled = np.zeros(len(lengths)), lengths > 0
+    totals[filled] = np.add.reduceat(values, offsets(lengths)[:-1][filled], dtype=float)
+    return totals
 
 
 def largest(bounds: Ints, values: Floats | Ints, count: int) -> Ints:

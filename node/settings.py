@@ -35,7 +35,13 @@ class Settings(BaseModel):
         "thesis", description="How method `thesis` weights neighbours."
     )
     trust_iterations: int = Field(
-        50, ge=1, le=10_000, description="Cap on the trust solver, whose time grows with it."
+        3_000, ge=1, le=100_000, description="Cap on the trust solver, whose time grows with it."
+    )
+    trust_stride: int = Field(
+        300,
+        ge=1,
+        le=1_000,
+        description="Iterations that the trust solver may take in one step. 1 is exact, and slow.",
     )
     candidates: Literal["homes", "plain"] = Field(
         "homes",
@@ -53,7 +59,7 @@ class Settings(BaseModel):
         ge=1,
         le=10_000,
         description="Rounds without change after which a neighbourhood is stable. "
-        "Unset: 2 with `homes`, 30 with `plain`.",
+        "Unset: 1 with `homes`, 30 with `plain`.",
     )
     max_rounds: int | None = Field(
         None, ge=1, description="For experiments: a node stops gossiping after this many rounds."
@@ -80,7 +86,7 @@ class Settings(BaseModel):
 
     @property
     def patience(self) -> int:
-        return self.stable_rounds or (2 if self.candidates == "homes" else 30)
+        return self.stable_rounds or (1 if self.candidates == "homes" else 30)
 
 
 def positive_shift(scale: Scale) -> float:

@@ -7,7 +7,7 @@ is removed, but a column is replaced when the table grows: do not hold one acros
 
 import numpy as np
 
-from node.arrays import Bools, Ints, Keys, distinct
+from node.arrays import Bools, Ints, Keys, distinct, offsets
 from node.ids import NOBODY
 
 
@@ -27,8 +27,9 @@ class Table:
 
     def find(self, keys: Keys) -> Ints:
         """Each key's slot, or `NOBODY`; any shape."""
-        at = self._sorted.searchsorted(keys)
-        return np.where(self._sorted[at] == keys, self._slots[at], NOBODY)
+        many = keys.size > 2_000 + len(self._sorted) // 8
+        at = self._guided_search(keys) if many else self._sorted.searchsorted(keys)
+        return np.where(self._sorted.take(at) == keys, self._slots.take(at), NOBODY)
 
     def present(self, keys: Keys) -> Ints:
         """The slots of those keys that are here."""
@@ -61,6 +62,18 @@ class Table:
         self._free = np.concatenate([self._free, slots.astype(np.int32)])
         for column in self._columns().values():
             column[slots] = column[-1]
+
+    def _guided_search(self, keys: Keys) -> Ints:
+        """As `searchsorted`, but quicker: keys are hashes, so their top bits say where to look."""
+        shift = 62 - len(self._sorted).bit_length()
+        firsts = offsets(np.bincount(self._sorted >> shift))
+        wanted = keys.ravel()
+        at = firsts.take(wanted >> shift, mode="clip")
+        short = np.flatnonzero(self._sorted.take(at) < wanted)
+        at[short] += 1
+        short = short[self._sorted.take(at[short]) < wanted[short]]
+        at[short] = self._sorted.searchsorted(wanted[short])
+        return at.reshape(keys.shape)
 
     def _columns(self) -> dict[str, np.ndarray]:
         return {

@@ -54,7 +54,7 @@ class Engine:
         changed = {name for name, value in settings if value != getattr(old, name)}
         if changed & _SHAPE_OF_OVERLAY:
             self.overlay = Overlay(self.state, self._random)
-        elif changed & {"trust", "trust_iterations"}:
+        elif changed & {"trust", "trust_iterations", "trust_stride"}:
             self.overlay.retrust()
 
     def place(self, placement: Placement, loaded: Bools) -> None:

@@ -39,8 +39,12 @@ class Exchange(Request[Offers]):
     shuffle_peers: KeyList
     tman_peers: KeyList
     offers: Offers
+    greeted: KeyList
+    greeters: KeyList
+    """Each is a candidate for the user whom it greets."""
 
     def __post_init__(self) -> None:
+        same_length(self.greeted, self.greeters)
         same_length(self.shuffle_peers, self.offers.entries)
         same_length(self.tman_peers, self.offers.neighbours)
 
@@ -86,8 +90,11 @@ class Exchanges:
         ages = np.zeros(first.shape, np.int32)
         self.views.accept(self.views.add(users), first, ages, self._random)
 
-    def run(self, users: Keys, tman: bool = True) -> Steps[None]:
-        """Gossip for these own users, and queue the candidates that it turns up."""
+    def run(self, users: Keys, greeters: Keys, tman: bool = True) -> Steps[None]:
+        """Gossip for these own users, and queue the candidates that it turns up.
+
+        `greeters` also offer themselves to all of their neighbours.
+        """
         views, random = self.views, self._random
         self._seed(views.add(users))
         peers = views.pick(views.find(users), random)
@@ -95,15 +102,21 @@ class Exchanges:
         entries, ages = views.offer(views.find(shufflers), random)
         talkers, tman_peers = self._partners(users, peers) if tman else (users[:0], users[:0])
         neighbours = self._best(talkers)
+        members = self._hoods.members[self._hoods.find(greeters)]
+        greeted = self._cache.users.keys[members[members != NOBODY]]
+        greeters = greeters.repeat((members != NOBODY).sum(axis=1))
 
         nowhere = np.zeros(0, np.int64)
         shuffles = dict(self._state.placement.split(shuffle_peers))
         talks = dict(self._state.placement.split(tman_peers))
+        greetings = dict(self._state.placement.split(greeted))
         requests = {}
-        for node in sorted(shuffles | talks):
-            some, others = shuffles.get(node, nowhere), talks.get(node, nowhere)
+        for node in sorted(shuffles | talks | greetings):
+            some, others, rest = (part.get(node, nowhere) for part in (shuffles, talks, greetings))
             offers = Offers(entries[some], ages[some], neighbours[others])
-            requests[node] = Exchange(shuffle_peers[some], tman_peers[others], offers)
+            requests[node] = Exchange(
+                shuffle_peers[some], tman_peers[others], offers, greeted[rest], greeters[rest]
+            )
         replies = yield from ask(requests)
 
         entries, ages = np.full_like(entries, NOBODY), np.zeros_like(ages)
@@ -123,14 +136,15 @@ class Exchanges:
             self.propose(users, sample)
 
     def answer(self, request: Exchange) -> Offers:
-        self._state.require(request.shuffle_peers)
-        self._state.require(request.tman_peers)
+        for users in (request.shuffle_peers, request.tman_peers, request.greeted):
+            self._state.require(users)
         offers = request.offers
         if offers.entries.shape[1] != self.views.offer_size:
             raise Unavailable("the sender has other settings")
         slots = self.views.find(request.shuffle_peers)
         entries, ages = self.views.answer(slots, offers.entries, offers.ages, self._random)
         self.propose(request.tman_peers, offers.neighbours)
+        self.propose(request.greeted, request.greeters)
         return Offers(entries, ages, self._best(request.tman_peers))
 
     def _partners(self, users: Keys, strangers: Keys) -> tuple[Keys, Keys]:

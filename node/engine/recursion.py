@@ -6,6 +6,7 @@ A user's deviation for an item is its neighbours' trust-weighted mean deviation 
 
 For `thesis` a rater's deviation is its rating less its mean, and for `blend` its residual. With
 `ttl` above zero, a neighbour who has not rated the item offers its own deviation at `ttl` - 1.
+Offers are not clipped to the scale: that would let a generous neighbour pass on only bad news.
 
 A result depends only on (user, item, ttl), so the asking node walks down level by level, with each
 pair once and one batch for each peer. Owners look up their own users' neighbours; nobody forwards.
@@ -39,14 +40,13 @@ class Opinions:
     weighted: Values
     trust: Values
     support: Counts
-    means: Values
     open: Flags
     """Whether the pair's other neighbours are to be asked."""
     circles: Batch
     """The users of open pairs, with trust in each of their neighbours."""
 
     def __post_init__(self) -> None:
-        same_length(self.weighted, self.trust, self.support, self.means, self.open)
+        same_length(self.weighted, self.trust, self.support, self.open)
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,6 @@ class Recursion:
             np.bincount(pairs, weighted, len(users)).astype(np.float32),
             np.bincount(pairs, trust, len(users)).astype(np.float32),
             support,
-            own.users.mean[profiles],
             ask_on,
             self._circles(distinct(users[ask_on])) if ask_on.any() else _NO_CIRCLES,
         )
@@ -130,11 +129,11 @@ class Recursion:
         rated.data = rated.data + np.complex64(1j)  # the imaginary part adds up the trusts
         totals = circles.matrix() @ rated
         lengths = np.diff(totals.indptr).astype(np.int32)
-        slots = self.state.rated_slots(users).repeat(lengths)
-        values = self._finish(totals.data.real, totals.data.imag, own.users.mean[slots])
+        values = self._finish(totals.data.real, totals.data.imag)
         answers = Batch(users, lengths, items, totals.indices.astype(np.int32), values)
         if self.state.settings.recursion == "lazy":
             return answers  # it is never asked about an item that the user rated
+        slots = self.state.rated_slots(users).repeat(lengths)
         kept = np.ones(len(values), bool)
         kept[own.locate(slots, own.items.find(items)[totals.indices])[0]] = False
         return answers.only(kept)
@@ -150,12 +149,9 @@ class Recursion:
             return cache.residuals[at]
         return cache.ratings[at] - cache.users.mean[raters]
 
-    def _finish(self, weighted: Floats, trust: Floats, means: Floats) -> Floats:
-        if self.method == "blend":
-            return weighted / (trust + blend.DAMPING)
-        low, high = self.state.settings.scale
-        mean = weighted / np.maximum(trust, 1e-30)
-        return np.minimum(np.maximum(mean, low - means), high - means)
+    def _finish(self, weighted: Floats, trust: Floats) -> Floats:
+        damping = blend.DAMPING if self.method == "blend" else 0.0
+        return weighted / np.maximum(trust + damping, 1e-30)
 
     def _circles(self, users: Keys) -> Batch:
         hoods, cached = self.overlay.hoods, self.overlay.cache.users
@@ -187,7 +183,7 @@ class Recursion:
             trust = trust + np.bincount(whose, trusts, len(users))
             support = support + np.bincount(whose, minlength=len(users))
             partial[owners[missing]] = True
-        values = self._finish(weighted, trust, opinions.means) * (support > 0)
+        values = self._finish(weighted, trust) * (support > 0)
         return Deviations(values, support, opinions.support > 0, partial)
 
     def _ask_peers(
@@ -232,10 +228,10 @@ _NO_CIRCLES = Batch.empty(np.zeros(0, np.int64))
 
 def _gather(count: int, replies: list[tuple[Ints, Opinions]]) -> tuple[Opinions, Bools]:
     """Put peers' replies back in the order asked. Also says which pairs got none."""
-    weighted, trust, means = np.zeros((3, count), np.float32)
+    weighted, trust = np.zeros((2, count), np.float32)
     support, ask_on, silent = np.zeros(count, np.int32), np.zeros(count, bool), np.ones(count, bool)
     for at, reply in replies:
-        weighted[at], trust[at], means[at] = reply.weighted, reply.trust, reply.means
+        weighted[at], trust[at] = reply.weighted, reply.trust
         support[at], ask_on[at], silent[at] = reply.support, reply.open, False
     circles = Batch.joined([_NO_CIRCLES, *(reply.circles for _, reply in replies)])
-    return Opinions(weighted, trust, support, means, ask_on, circles), silent
+    return Opinions(weighted, trust, support, ask_on, circles), silent

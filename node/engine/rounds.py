@@ -21,6 +21,7 @@ ROUND_USERS = 50_000
 """Profiles advanced in one round; it bounds the round's memory."""
 CROWD_CHANGE = 0.05
 """Co-raters are sought again when the ratings of a user's items have changed by this share."""
+FEW_GREETERS = 16
 IDLE_PERIOD, IDLE_USERS = 30.0, 8
 """When all is stable, this many random views are still shuffled, this many seconds apart."""
 _PAIRS = 250_000
@@ -75,7 +76,7 @@ class Overlay:
             elif now >= self._next_idle and len(self.hoods):
                 self._next_idle = now + IDLE_PERIOD
                 users = self._random.choice(self.hoods.keys[self.hoods.used], IDLE_USERS)
-                yield from self.exchanges.run(distinct(users), tman=False)
+                yield from self.exchanges.run(distinct(users), greeters=users[:0], tman=False)
         finally:
             self._working = False
         return self.activity != before
@@ -128,6 +129,9 @@ class Overlay:
             scores = np.full(members.shape, np.nan, np.float32)
             scores[rows, columns] = yield from self._score(due[part][rows], members[rows, columns])
             hoods.rescore(due[part], scores, users.keys)
+            # A full neighbourhood that lost a member has a runner-up to find.
+            short = (members[:, -1] != NOBODY) & (hoods.members[due[part], -1] == NOBODY)
+            hoods.searched_crowd[due[part][short]] = 0
 
     def _profile_is_current(self) -> Bools:
         users, profiles = self.cache.users, self.hoods.profile
@@ -158,13 +162,23 @@ class Overlay:
         elif len(slots):
             self.rounds += 1
             self.activity += 1
-            hoods.restless[slots] = np.maximum(hoods.restless[slots] - 1, 0)
+            greeters = self._greeters(slots)
             yield from self._search(slots[seekers[slots]], crowds)
-            yield from exchanges.run(hoods.keys[slots])
+            hoods.restless[slots] = np.maximum(hoods.restless[slots] - 1, 0)
+            yield from exchanges.run(hoods.keys[slots], greeters=hoods.keys[greeters])
         if exchanges.waiting:
             users, candidates = exchanges.take_proposals()
             if not self._over or len(slots):
                 yield from self._consider(users, candidates)
+
+    def _greeters(self, slots: Ints) -> Ints:
+        """Users who have just rated tell their neighbours so, who might not look again for long.
+
+        When many have rated, crowds change enough for everyone to search, and nobody need greet.
+        """
+        greeters = slots[self.hoods.searched_crowd[slots] == 0]
+        few = len(greeters) <= max(2 * CROWD_CHANGE * len(self.hoods), FEW_GREETERS)
+        return greeters if few and self._state.settings.candidates == "homes" else greeters[:0]
 
     def _search(self, slots: Ints, crowds: Floats) -> Steps[None]:
         if self._state.settings.candidates == "plain":

@@ -4,27 +4,29 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from node.arrays import Ints, Keys, largest, offsets, row_numbers
-from node.ids import mix
+from node.ids import uniform
 from node.profiles import sparse
 
-SAMPLE = 512
+SAMPLE = 2_048
 """Raters that a home gives out for one item."""
+_NUDGE = 1e-3
 
 
 def sample(raters: csr_array, items: Keys, users: Keys) -> csr_array:
     """At most `SAMPLE` entries of each row of (items, users), scaled up to stand for the rest.
 
-    They are chosen by a hash of the pair, so the order in which ratings came does not matter.
+    A hash of the pair chooses them, and nudges each value so that equal estimates have an order.
+    Neither depends on which node asks, or on the order in which the ratings came.
     """
     lengths = np.diff(raters.indptr)
-    long = np.flatnonzero(lengths > SAMPLE)
+    lots = uniform(items.repeat(lengths), users[raters.indices])
     kept = np.repeat(lengths <= SAMPLE, lengths)
     crowded = np.flatnonzero(~kept)
-    lots = mix(items[long].repeat(lengths[long]), users[raters.indices[crowded]])
-    kept[crowded[largest(offsets(lengths[long]), lots, SAMPLE)]] = True
+    kept[crowded[largest(offsets(lengths[lengths > SAMPLE]), lots[crowded], SAMPLE)]] = True
     sizes = np.minimum(lengths, SAMPLE)
-    values = raters.data[kept] * (lengths / np.maximum(sizes, 1)).astype(np.float32).repeat(sizes)
-    return sparse(values, raters.indices[kept], offsets(sizes), raters.shape[1])
+    values = raters.data[kept] * (lengths / np.maximum(sizes, 1)).repeat(sizes)
+    values *= 1 + _NUDGE * lots[kept]
+    return sparse(values.astype(np.float32), raters.indices[kept], offsets(sizes), raters.shape[1])
 
 
 def likeliest(ratings: csr_array, samples: csr_array, count: int) -> tuple[Ints, Ints]:

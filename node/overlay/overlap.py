@@ -16,9 +16,9 @@ from node.profiles import sparse
 
 @dataclass(frozen=True)
 class Common:
-    """One entry for each item that a pair shares."""
+    """One entry for each item that a pair shares, pair by pair."""
 
-    pairs: Ints
+    counts: Ints  # of each pair
     mine: Ints  # position in `Overlap.mine`
     theirs: Ints  # position in `Overlap.theirs`
 
@@ -55,7 +55,7 @@ class Overlap:
         mine = table.take(self._reader.indices)
         theirs = np.flatnonzero(mine != 0)
         counts = np.diff(theirs.searchsorted(self.partners.indptr))
-        return Common(row_numbers(counts), mine[theirs] - 1, theirs)
+        return Common(counts, mine.take(theirs) - 1, theirs)
 
 
 def blocks(lengths: Ints, partner_lengths: Ints) -> list[slice]:

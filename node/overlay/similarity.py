@@ -32,10 +32,10 @@ def rated(overlap: Overlap, norms: Floats) -> Floats:
 def pearson(overlap: Overlap, norms: Floats) -> Floats:
     """Correlation over the common items; 0 where either side does not vary."""
     common = overlap.common()
-    counts = np.bincount(common.pairs, minlength=len(norms))
+    counts = common.counts
 
     def centred(values: Floats) -> Floats:
-        return values - (sums(counts, values) / np.maximum(counts, 1))[common.pairs]
+        return values - (sums(counts, values) / np.maximum(counts, 1)).repeat(counts)
 
     mine, theirs = centred(overlap.mine[common.mine]), centred(overlap.theirs[common.theirs])
     spread = np.sqrt(sums(counts, mine**2) * sums(counts, theirs**2))

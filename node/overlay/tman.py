@@ -9,6 +9,9 @@ from node.table import Table
 
 EQUAL_TRUST = 0.55
 """What every neighbour has until the neighbourhood is stable: the middle of the trust range."""
+SLIGHT = 0.01
+"""When item homes supply candidates, a change of less than this share in a neighbourhood's total
+similarity is taken in, but sets off no more gossip."""
 
 
 class Neighbourhoods(Table):
@@ -32,8 +35,7 @@ class Neighbourhoods(Table):
 
     def wake(self, slots: Ints) -> None:
         self.restless[slots] = self._settings.patience
-        self.needs_trust[slots] = self.needs_residual_trust[slots] = True
-        self.shortlist[slots] = None
+        self._outdate(slots)
 
     def partners(self, slots: Ints, random: np.random.Generator) -> Ints:
         """A neighbour of each user to gossip with, favouring the more similar; or `NOBODY`."""
@@ -76,6 +78,10 @@ class Neighbourhoods(Table):
         members = np.where(scores > self._floor, self.members[slots], NOBODY)
         self._keep_best(slots, members, scores, keys)
 
+    def _outdate(self, slots: Ints) -> None:
+        self.needs_trust[slots] = self.needs_residual_trust[slots] = True
+        self.shortlist[slots] = None
+
     @property
     def _floor(self) -> float:
         return -2.0 if self._settings.fill else 0.0
@@ -89,7 +95,12 @@ class Neighbourhoods(Table):
         rank[:, size:] |= 1 << 31
         rank[empty] = np.iinfo(np.int64).max
         order = np.arange(len(slots))[:, None], rank.argsort(axis=1)[:, :size]
-        self.members[slots], self.similarity[slots] = members[order], scores[order]
-        self.trust[slots] = ~empty[order] * EQUAL_TRUST
-        self.residual_trust[slots] = ~empty[order] / size
-        self.wake(slots)
+        members, scores = members[order], scores[order]
+        filled, before = members != NOBODY, self.similarity[slots].sum(axis=1)
+        slight = np.abs(scores.sum(axis=1) - before) < SLIGHT * before
+        slight &= (filled == (self.members[slots] != NOBODY)).all(axis=1)
+        self.members[slots], self.similarity[slots] = members, scores
+        self.trust[slots] = filled * np.float32(EQUAL_TRUST)
+        self.residual_trust[slots] = filled / np.float32(size)
+        self._outdate(slots)
+        self.wake(slots[~slight] if self._settings.candidates == "homes" else slots)

@@ -9,11 +9,16 @@ A neighbour who has not rated i has coef(i, n) = 2 Rmax, so the matrix is a cons
 part, and only that part is built. All weights move together, by equation 3.12:
 
     w_n *= sum_i (C / C_i) * coef(i, n) / sum_i coef(i, n)      C_i: equation i's left side
+
+The constant swamps the rest, so one iteration moves a trust by about 0.01%, and the stopping rule
+takes thousands. A step therefore stands for up to `trust_stride` iterations. It applies once the
+part of the factor that all neighbours share, which only corrects the total, and raises the rest to
+the power of the stride. A stride of 1 is equation 3.12 to the letter.
 """
 
 import numpy as np
 
-from node.arrays import Floats, offsets, row_numbers
+from node.arrays import Floats, offsets, sums
 from node.ids import uniform
 from node.profiles import sparse
 from node.settings import positive_shift
@@ -24,7 +29,7 @@ LAST_EQUATION_WEIGHT = 0.1
 SATURATED_SHARE = 0.1
 """A user's iteration stops once more than this share of its trusts sit on a bound."""
 STILL = 1e-5
-"""It also stops once no trust moves by more than this."""
+"""It also stops once no trust moves by more than this in an iteration."""
 
 
 def starting_trusts(circles: Circles) -> Floats:
@@ -32,39 +37,60 @@ def starting_trusts(circles: Circles) -> Floats:
     return LOWEST + (HIGHEST - LOWEST) * (0.25 + 0.5 * uniform(circles.users, circles.neighbours))
 
 
+class System:
+    """System 3.13 for each user of a block. Each has at least one rating and one neighbour."""
+
+    def __init__(self, circles: Circles) -> None:
+        overlap, scale = circles.overlap, circles.settings.scale
+        common = overlap.common()
+        gaps = overlap.theirs.take(common.theirs) - overlap.mine.take(common.mine)
+        gaps += (circles.user_means - circles.neighbour_means).repeat(common.counts)
+        self._by_neighbour = sparse(gaps, common.mine, offsets(common.counts), len(overlap.mine))
+        self._by_item = self._by_neighbour.T
+        self._constant = 2 * (scale[1] + positive_shift(scale))
+        self._items, self._first_items = np.diff(overlap.users.indptr), overlap.users.indptr[:-1]
+        self.sizes = np.bincount(overlap.owners, minlength=len(self._items))
+        self.firsts = offsets(self.sizes)[:-1]
+        self._wanted = (self.sizes * (LOWEST + HIGHEST) / 2).astype(np.float32)
+        self._right_sides = (self._constant * self._wanted).repeat(self._items)
+        self._below = self._column_sums(np.ones_like(overlap.mine), np.ones_like(self._wanted))
+
+    def totals(self, per_pair: Floats) -> Floats:
+        return np.add.reduceat(per_pair, self.firsts)
+
+    def factors(self, trusts: Floats) -> Floats:
+        """What equation 3.12 multiplies each trust by."""
+        total = self.totals(trusts)
+        left_sides = (self._constant * total).repeat(self._items) + self._by_item @ trusts
+        return self._column_sums(self._right_sides / left_sides, self._wanted / total) / self._below
+
+    def safe_strides(self) -> Floats:
+        """For each user, a stride that cannot overshoot: one over the trace of the Jacobian."""
+        gaps = self._by_neighbour.data
+        trace = self.totals(sums(np.diff(self._by_neighbour.indptr), gaps * gaps) / self._below)
+        return self._constant * self.sizes / np.maximum(trace, 1e-30)
+
+    def _column_sums(self, per_item: Floats, last: Floats) -> Floats:
+        shared = self._constant * np.add.reduceat(per_item, self._first_items)
+        shared += LAST_EQUATION_WEIGHT * last
+        return shared.repeat(self.sizes) + self._by_neighbour @ per_item
+
+
 def infer(circles: Circles) -> Floats:
-    """Solve for all users of the block at once. Each has at least one rating and one neighbour."""
-    overlap, scale = circles.overlap, circles.settings.scale
-    common = overlap.common()
-    theirs = overlap.theirs[common.theirs] - circles.neighbour_means[common.pairs]
-    mine = overlap.mine[common.mine] - circles.user_means[common.pairs]
-    counts = np.bincount(common.pairs, minlength=len(circles.users))
-    by_neighbour = sparse(theirs - mine, common.mine, offsets(counts), len(overlap.mine))
-    by_item = by_neighbour.T.tocsr()
-
-    constant = 2 * (scale[1] + positive_shift(scale))
-    items = np.diff(overlap.users.indptr)
-    sizes = np.bincount(overlap.owners, minlength=len(items))
-    first_pairs, first_items = offsets(sizes)[:-1], overlap.users.indptr[:-1]
-    user_of_item = row_numbers(items)
-    wanted = (sizes * (LOWEST + HIGHEST) / 2).astype(np.float32)
-
-    def column_sums(per_item: Floats, last: Floats) -> Floats:
-        shared = constant * np.add.reduceat(per_item, first_items) + LAST_EQUATION_WEIGHT * last
-        return shared.repeat(sizes) + by_neighbour @ per_item
-
-    below = column_sums(np.ones_like(overlap.mine), np.ones_like(wanted))
-    right_sides = constant * wanted[user_of_item]
+    system, settings = System(circles), circles.settings
+    sizes, longest = system.sizes, settings.trust_stride
+    strides = system.safe_strides().clip(1, longest).astype(np.float32)
     trusts: Floats = starting_trusts(circles).astype(np.float32)
-    running = np.ones(len(items), bool)
-    for _ in range(circles.settings.trust_iterations):
-        total = np.add.reduceat(trusts, first_pairs)
-        left_sides = (constant * total).repeat(items) + by_item @ trusts
-        moved = trusts * column_sums(right_sides / left_sides, wanted / total) / below
+    running = np.ones(len(sizes), bool)
+    for done in range(0, settings.trust_iterations, longest):
+        stride = np.minimum(strides, settings.trust_iterations - done)
+        factors = system.factors(trusts)
+        shared = (system.totals(trusts * factors) / system.totals(trusts)).repeat(sizes)
+        moved = trusts * shared * np.exp(np.log(factors / shared) * stride.repeat(sizes))
         moved = np.where(running.repeat(sizes), moved.clip(LOWEST, HIGHEST), trusts)
-        bound = np.add.reduceat((moved <= LOWEST) | (moved >= HIGHEST), first_pairs, dtype=np.int32)
+        bound = system.totals(((moved <= LOWEST) | (moved >= HIGHEST)).astype(np.float32))
         running &= bound <= SATURATED_SHARE * sizes
-        running &= np.logical_or.reduceat(np.abs(moved - trusts) > STILL, first_pairs)
+        running &= np.maximum.reduceat(np.abs(moved - trusts), system.firsts) > STILL * stride
         trusts = moved
         if not running.any():
             break
