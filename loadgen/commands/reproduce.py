@@ -28,7 +28,7 @@ def command(
     ratings: options.RatingsOption = None,
     seeds: Annotated[
         int, Option(min=1, max=1_000, metavar="N", help="Runs, each with its own split.")
-    ] = 3,
+    ] = 5,
     sizes: Annotated[
         str, Option(metavar="LIST", help="Neighbourhood sizes of figures 4.1 and 4.3.")
     ] = "10,25,120",

@@ -17,7 +17,7 @@ _BRACKET = 0.1
 def table_of(figure: Figure) -> pl.DataFrame:
     return pl.concat(
         panel.lines.select(
-            pl.lit(panel.title or None, str).alias("panel"),
+            pl.lit(panel.title or None, pl.String).alias("panel"),
             pl.lit(panel.measure).alias("measure"),
             pl.all(),
         )

@@ -58,7 +58,7 @@ def figures(experiment: Experiment, points: pl.DataFrame) -> list[Figure]:
         if x == "neighbours":
             names = [PEARSON, ODONOVAN] + ([RATED, ANSWERABLE] if measure in _COVERAGES else [])
             central = points.filter(pl.col("control").is_in(names))
-            levels = central.select(curve="control", x=pl.lit(None, float), value=measure)
+            levels = central.select(curve="control", x=pl.lit(None, pl.Float64), value=measure)
             lines = pl.concat([lines, levels])
         return Panel(title, measure, over_seeds(lines))
 
