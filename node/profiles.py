@@ -23,6 +23,7 @@ from node.arrays import (
     spans,
     sums,
 )
+from node.cells import CellIndex
 from node.table import Table
 from node.wire.fields import Counts, KeyList, Values, indexes, same_length
 
@@ -115,7 +116,7 @@ class Profiles(Generic[U, T]):
         self._bounds = np.zeros(2, np.int32)
         self._rows = 1
         self._cells = np.empty(0, np.int64)  # pool row << 32 | item slot, ascending
-        self._filter = np.zeros(2, bool)  # by a hash of the cell: False means surely not there
+        self._index: CellIndex | None = None
 
     def put(self, batch: Batch, residuals: Floats | None = None) -> Ints:
         """Replace the profiles of distinct users, and return their slots."""
@@ -175,16 +176,19 @@ class Profiles(Generic[U, T]):
         """Which (user, item) pairs are rated, as flat indices of the broadcast, and where."""
         cells = self._cells[: self._bounds[self._rows]]
         wanted = ((self.users.row.take(slots) << 32) | columns).ravel()  # -1 if item is NOBODY
-        likely = self._filter.take(self._hashed(wanted)).nonzero()[0]
-        wanted = wanted[likely]
+        if not len(cells):
+            return wanted[:0], wanted[:0]
         at = cells.searchsorted(wanted)
-        found = cells.take(at, mode="clip") == wanted
-        return likely[found], at[found]
+        found = (cells.take(at, mode="clip") == wanted).nonzero()[0]
+        return found, at[found]
 
-    def _hashed(self, cells: Ints) -> Ints:
-        hashes = cells.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-        hashes >>= np.uint64(65 - len(self._filter).bit_length())
-        return hashes.view(np.int64)
+    def locate_many(self, slots: Ints, columns: Ints) -> tuple[Ints, Ints]:
+        """As `locate`, in any order. The first large batch builds an index, which is then kept."""
+        if slots.size < 1_000:
+            return self.locate(slots, columns)
+        self._index = self._index or CellIndex(self._cells)
+        self._index.extend(int(self._bounds[self._rows]))
+        return self._index.find(self.users.row.take(slots), columns)
 
     def _empty(self, slots: Ints) -> None:
         np.subtract.at(self.items.count, self.columns[self.positions(slots)], np.int32(1))
@@ -195,7 +199,6 @@ class Profiles(Generic[U, T]):
         self._bounds[first + 1 : self._rows + 1] = start + np.cumsum(lengths)
         end = self._bounds[self._rows]
         self._cells[start:end] = ((first + row_numbers(lengths)) << 32) | self.columns[start:end]
-        self._filter[self._hashed(self._cells[start:end])] = True
         self.users.row[slots] = np.arange(first, self._rows)
         self.users.length[slots] = lengths
 
@@ -213,7 +216,7 @@ class Profiles(Generic[U, T]):
             new[: len(live)] = old[live]
             setattr(self, name, new)
         self._cells = np.empty(room, np.int64)
-        self._filter = np.zeros(4 << room.bit_length(), bool)
+        self._index = None
         self._bounds = np.zeros((len(slots) + rows) * 2 + 2, np.int32)
         self._rows = 1
         self._append_rows(slots, self.users.length[slots], 0)

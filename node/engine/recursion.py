@@ -19,6 +19,7 @@ import numpy as np
 
 from node import blend
 from node.arrays import Bools, Floats, Ints, Keys, distinct, places_in, renumber, row_numbers
+from node.cells import CellIndex
 from node.engine.rounds import Overlay
 from node.engine.state import State
 from node.engine.steps import Steps, ask
@@ -101,7 +102,7 @@ class Recursion:
         slots = np.where(profiles == NOBODY, NOBODY, hoods.find(users))
         slots[own.locate(profiles, own.items.find(items))[0]] = NOBODY
         members = hoods.members.take(slots, axis=0)
-        found, at = cache.locate(members, cache.items.find(items)[:, None])
+        found, at = cache.locate_many(members, cache.items.find(items)[:, None])
         pairs, places = np.divmod(found, members.shape[1])
         trust = self._trusts[slots[pairs], places]
         weighted = trust * self._deviations_at(at, members.ravel()[found])
@@ -210,17 +211,19 @@ class Recursion:
             {node: Poll(neighbours[at], asked, self.method) for node, at in shares.items()}
         )
         silent = np.ones(len(neighbours), bool)
-        known, values = [np.array([np.iinfo(np.int64).max])], [np.zeros(1, np.float32)]
+        known, values = [cells[:0]], [np.zeros(0, np.float32)]
         for node, reply in replies.items():
             silent[shares[node]] = False
-            rows = asked.searchsorted(reply.items)[reply.columns]
-            known.append(rows << 32 | shares[node].repeat(reply.lengths))
+            columns = asked.searchsorted(reply.items)[reply.columns]
+            known.append(shares[node].repeat(reply.lengths) << 32 | columns)
             values.append(reply.values)
-        answered = np.concatenate(known)
-        order = answered.argsort()
-        at = order[answered[order].searchsorted(cells)]
-        said = np.where(answered[at] == cells, np.concatenate(values)[at], np.nan)
-        return said, silent[cells & 0xFFFFFFFF]
+        index = CellIndex(np.concatenate(known))
+        index.extend(sum(map(len, known)))
+        whom = cells & 0xFFFFFFFF
+        found, at = index.find(whom, cells >> 32)
+        said = np.full(len(cells), np.nan, np.float32)
+        said[found] = np.concatenate(values)[at]
+        return said, silent[whom]
 
 
 _NO_CIRCLES = Batch.empty(np.zeros(0, np.int64))
