@@ -1,7 +1,6 @@
 """Options that several commands share, and the functions that turn them into data."""
 
 import math
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -9,10 +8,12 @@ from typing import Annotated
 import orjson
 import typer
 
+from loadgen import settings
 from loadgen.data.datasets import NAMES, Dataset, load_dataset
 from loadgen.data.files import read_ratings
 from loadgen.data.ratings import Ratings, Scale
 from loadgen.data.split import Protocol, Split, split
+from loadgen.display import say
 from loadgen.errors import UserError
 
 DEFAULT_CLUSTER = "http://127.0.0.1:8080"
@@ -28,6 +29,13 @@ DatasetOption = Annotated[
 RatingsOption = Annotated[
     Path | None,
     typer.Option("--ratings", metavar="FILE", help="A file of ratings; - is standard input."),
+]
+TrustOption = Annotated[
+    Path | None, typer.Option("--trust", metavar="FILE", help="Directed links: user, friend.")
+]
+ItemsOption = Annotated[
+    Path | None,
+    typer.Option("--items", metavar="FILE", help="Item records: item, title, categories."),
 ]
 ColumnsOption = Annotated[
     str | None,
@@ -75,6 +83,8 @@ def read_source(
     """The data that --dataset or --ratings names. Unless quiet, stderr gets its reading."""
     _check_scale(scale)
     if ratings is not None and dataset is None:
+        if scale is None and ratings.is_file() and "scale" in (saved := settings.saved(ratings)):
+            scale = settings.check(saved).scale
         source = Dataset(read_ratings(ratings, columns, skip_bad_rows, scale))
     elif dataset is not None and ratings is None:
         if columns is not None:
@@ -83,7 +93,7 @@ def read_source(
     else:
         raise UserError("give either --dataset NAME or --ratings FILE")
     if not quiet:
-        print(source.ratings.reading, file=sys.stderr)
+        say(source.ratings.reading)
     return source
 
 
@@ -107,7 +117,7 @@ def read_split(
     else:
         source = read_source(None, train, columns, skip_bad_rows, scale)
         hidden = read_ratings(test, columns, skip_bad_rows, source.ratings.scale)
-        print(hidden.reading, file=sys.stderr)
+        say(hidden.reading)
         _check_disjoint(source.ratings, hidden)
         parts = Split(source.ratings.frame, hidden.frame)
     if parts.train.is_empty() or parts.test.is_empty():

@@ -1,34 +1,74 @@
 """`loadgen describe`: what was read, and what was skipped."""
 
+from typing import Any
+
+import polars as pl
+
 from loadgen import options
+from loadgen.data.files import read_items, read_links
+from loadgen.data.ratings import Ratings
+from loadgen.errors import UserError
 
 
 def command(
     dataset: options.DatasetOption = None,
     ratings: options.RatingsOption = None,
+    trust: options.TrustOption = None,
+    items: options.ItemsOption = None,
     columns: options.ColumnsOption = None,
     skip_bad_rows: options.SkipBadRowsOption = False,
     scale: options.ScaleOption = None,
     json: options.JsonOption = None,
 ) -> None:
-    """Show how a file or data set is understood, and what it holds. Nothing is stored."""
-    source = options.read_source(
-        dataset, ratings, columns, skip_bad_rows, scale, quiet=True
-    ).ratings
+    """Show how files or a data set are understood, and what they hold. Nothing is stored.
+
+    --columns describes the ratings, or the one other file if there are none.
+    """
+    readings: list[str] = []
+    report: dict[str, Any] = {}
+    source = None
+    if dataset or ratings or not (trust or items):
+        source = options.read_source(
+            dataset, ratings, columns, skip_bad_rows, scale, quiet=True
+        ).ratings
+        readings.append(source.reading)
+        report, columns = _summary(source), None
+    elif columns and trust and items:
+        raise UserError("--columns describes one file; give --trust and --items one at a time")
+    # The counts of unrated ids show at a glance when two files spell their ids differently.
+    if trust:
+        links = read_links(trust, columns, skip_bad_rows, readings.append)
+        report["links"] = links.height
+        if source:
+            linked = pl.concat([links["user"], links["friend"]])
+            report["linked_users_without_ratings"] = _absent(linked, source.frame["user"])
+    if items:
+        records = read_items(items, columns, skip_bad_rows, readings.append)
+        report["item_records"] = records.height
+        if source:
+            report["items_without_record"] = _absent(source.frame["item"], records["item"])
+
+    origin = {"scale": source.scale, "source": source.label} if source else {}
+    options.write_json(json, report | origin)
+    print(*readings, sep="\n", end="\n\n")
+    width = max(map(len, report)) + 2
+    for name, value in report.items():
+        text = f"{value[0]:g} to {value[1]:g}" if name == "range" else f"{value:,}"
+        print(f"{name.replace('_', ' '):<{width}}{text}")
+
+
+def _summary(source: Ratings) -> dict[str, Any]:
     values = source.frame["rating"].to_numpy()
-    users, items = source.frame["user"].n_unique(), source.frame["item"].n_unique()
-    low, high, mean = float(values.min()), float(values.max()), float(values.mean())
-    report = {
+    return {
         "ratings": len(source),
-        "users": users,
-        "items": items,
-        "range": [low, high],
-        "mean": round(mean, 3),
+        "users": source.frame["user"].n_unique(),
+        "items": source.frame["item"].n_unique(),
+        "range": [float(values.min()), float(values.max())],
+        "mean": round(float(values.mean()), 3),
         "duplicates": source.duplicates,
         "skipped": source.skipped,
     }
-    options.write_json(json, report | {"scale": source.scale, "source": source.label})
-    print(source.reading, end="\n\n")
-    texts = {"range": f"{low:g} to {high:g}", "mean": f"{mean:.3f}"}
-    for name, value in report.items():
-        print(f"{name:<12}{texts.get(name) or format(value, ',')}")
+
+
+def _absent(ids: pl.Series, known: pl.Series) -> int:
+    return int((~ids.unique().is_in(known.unique().implode())).sum())

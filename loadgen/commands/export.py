@@ -12,7 +12,7 @@ from trustmesh.client import Client, Kind
 
 
 def command(
-    out: Annotated[Path, typer.Argument(metavar="OUT.csv", help="For the ratings.")],
+    out: Annotated[Path, typer.Argument(metavar="OUT.csv", help="For the ratings; or OUT.xlsx.")],
     trust: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write links and learned trust.")
     ] = None,
@@ -23,7 +23,8 @@ def command(
 ) -> None:
     """Write a cluster's data to files that `loadgen load` restores it from.
 
-    The settings, the scale among them, go to OUT.csv.settings.json.
+    The settings, the scale among them, go to OUT.csv.settings.json. For a spreadsheet, name the
+    files .xlsx: opening a CSV file turns ids such as 007 into numbers.
     """
     paths = [path.resolve() for path in (out, settings.beside(out), trust, items) if path]
     if len(set(paths)) < len(paths):

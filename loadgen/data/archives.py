@@ -48,9 +48,11 @@ def unpack(path: Path, wanted: str) -> tuple[bytes, list[str]]:
         if str(path) == STANDARD_INPUT:
             data = _read(sys.stdin.buffer, name)
         else:
+            limits.check_bytes(name, path.stat().st_size)
             with path.open("rb") as file:
                 data = _read(file, name)
-        while peeled := _peel(data, name, wanted):
+        packed = len(data)
+        while peeled := _peel(data, name, wanted, packed):
             data, layer = peeled
             layers.append(layer)
             if len(layers) > limits.MAX_LAYERS:
@@ -67,24 +69,25 @@ def matching(names: list[str], wanted: str) -> list[str]:
     return found or names
 
 
-def _peel(data: bytes, name: str, wanted: str) -> tuple[bytes, str] | None:
+def _peel(data: bytes, name: str, wanted: str, packed: int) -> tuple[bytes, str] | None:
     for layer, (magic, open_stream) in _COMPRESSIONS.items():
         if re.match(magic, data):
             with open_stream(io.BytesIO(data)) as stream:
-                return _read(stream, name), layer
+                return _read(stream, name, packed), layer
     if data[257:263] in (b"ustar\0", b"ustar "):
         with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as tar:
             member = _choose([entry.name for entry in tar if entry.isfile()], name, wanted)
-            return _read(tar.extractfile(member) or io.BytesIO(), name), f"tar member {member!r}"
+            content = tar.extractfile(member) or io.BytesIO()
+            return _read(content, name, packed), f"tar member {member!r}"
     if data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             files = [entry for entry in archive.infolist() if not entry.is_dir()]
             if "xl/workbook.xml" in archive.namelist():
-                limits.check_bytes(name, sum(entry.file_size for entry in files))
+                limits.check_bytes(name, sum(entry.file_size for entry in files), packed)
                 return None
             member = _choose([entry.filename for entry in files], name, wanted)
             with archive.open(member) as stream:
-                return _read(stream, name), f"zip member {member!r}"
+                return _read(stream, name, packed), f"zip member {member!r}"
     return None
 
 
@@ -98,10 +101,10 @@ def _choose(members: list[str], name: str, wanted: str) -> str:
     return found[0]
 
 
-def _read(stream: IO[bytes], name: str) -> bytes:
+def _read(stream: IO[bytes], name: str, packed: int | None = None) -> bytes:
     """Read in steps, so that an endless or inflating stream stops at the limit."""
     held = io.BytesIO()
     while chunk := stream.read(2**22):
-        limits.check_bytes(name, held.tell() + len(chunk))
+        limits.check_bytes(name, held.tell() + len(chunk), packed)
         held.write(chunk)
     return held.getvalue()

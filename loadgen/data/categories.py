@@ -20,13 +20,15 @@ def join_categories(categories: list[str]) -> str:
 
 def category_separator(cells: Iterable[str]) -> str:
     """One separator serves a whole column, so "Food, drink" survives beside "a|b"."""
-    text = "".join(cell for cell in cells if not cell.startswith("["))
+    text = "".join(cell for cell in cells if not cell.startswith(("[", "{")))
     return next((separator for separator in _SEPARATORS if separator in text), _SEPARATORS[0])
 
 
 def split_categories(cell: str, separator: str) -> list[str]:
     if cell.startswith("[") and (listed := _listed(cell)) is not None:
         return listed
+    if cell.startswith("{") and cell.endswith("}"):  # an array from PostgreSQL
+        return [member.strip('"') for member in re.findall(r'"[^"]+"|[^,]+', cell[1:-1])]
     parts = (part.strip() for part in cell.split(separator))
     return [part for part in parts if part not in ("", _NONE)]
 
@@ -40,5 +42,6 @@ def _listed(cell: str) -> list[str] | None:
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
         if isinstance(value, list):
-            return [str(member) for member in value if member not in (None, "")]
+            names = (one.get("name", one) if isinstance(one, dict) else one for one in value)
+            return [str(name) for name in names if name not in (None, "")]
     return None

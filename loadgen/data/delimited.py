@@ -7,13 +7,14 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 
 import polars as pl
 
-from loadgen.data import escaping
+from loadgen.data import escaping, limits
 from loadgen.data.roles import Kind
-from loadgen.data.table import BATCH, ROWS, SAMPLE, Table
+from loadgen.data.table import ROWS, SAMPLE, Table
+from loadgen.errors import UserError
 from node.limits import MAX_TITLE
 
 _SEPARATORS = {"\t": "tabs", "::": "'::'", ";": "semicolons", ",": "commas", "|": "'|'"}
@@ -21,30 +22,47 @@ _SEPARATORS = {"\t": "tabs", "::": "'::'", ";": "semicolons", ",": "commas", "|"
 
 _SPACES = " "
 _STAND_IN = "\x1f"  # `csv` takes separators of one character only
+_SPACED_RATING = re.compile(r"\s*([^,;\s]+ +){2}-?\d+(,\d+)?\s*")
+_RULE = r"^[-+=:| ]*---[-+=:| ]*$|^\(\d+ rows?\)$"  # of Markdown, and of database shells
+_CHUNK = 2**21
+"""Characters taken apart at a time, so that only the columns in use are held for the whole file."""
+
 _MAX_QUOTED_LINES = MAX_TITLE
 """Further lines that one row may span. It bounds the search for a missing closing quote."""
 
 
-def delimited_table(text: str, encoding: str, kind: Kind) -> Table:
-    escaped = escaping.is_marked(text)
-    lines = lines_of(text, keep_returns=escaped)
-    separator = "," if escaped else _separator(lines, kind)
-    description = f"{encoding} text separated by {_SEPARATORS.get(separator, 'spaces')}"
-    return Table(description, _batches(lines, separator), escaped=escaped)
-
-
-def lines_of(text: str, keep_returns: bool = False) -> pl.Series:
-    if not keep_returns and "\r" in text:
+def delimited_table(text: str, name: str, encoding: str, kind: Kind) -> Table:
+    exported = escaping.is_marked(text)
+    separator = ","
+    if not exported:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return pl.Series("text", [text]).str.split("\n")[0]
+        text = text.replace("\n\ufeff", "\n")  # each of several joined files brings its own mark
+        top = islice(filter(str.strip, (line[0] for line in re.finditer(".+", text))), SAMPLE)
+        separator = _separator("\n".join(top), name, kind)
+    description = f"{encoding} text separated by {_SEPARATORS.get(separator, 'spaces')}"
+    return Table(
+        description, _batches(text, name, separator), separator=separator, exported=exported
+    )
 
 
-def _separator(lines: pl.Series, kind: Kind) -> str:
+def lines_of(text: str, offset: int = 0) -> Iterator[str]:
+    """The lines from an offset on, one at a time."""
+    while offset < len(text):
+        end = _line_end(text, offset)
+        yield text[offset:end]
+        offset = end + 1
+
+
+def _line_end(text: str, offset: int) -> int:
+    end = text.find("\n", offset)
+    return len(text) if end < 0 else end
+
+
+def _separator(top: str, name: str, kind: Kind) -> str:
     """The separator that reveals a header, or else gives most lines one sufficient width."""
-    top = lines.filter(lines.str.contains(r"\S")).head(SAMPLE)
     shares = {}
     for separator in (*_SEPARATORS, _SPACES):
-        rows = [row for batch in _batches(top, separator) for row in batch["cells"].to_list()]
+        rows = [row for batch in _batches(top, name, separator) for row in batch["cells"].to_list()]
         enough = [row for row in rows if len(row) >= max(2, len(kind.required))]
         widths = Counter(map(len, enough))
         shares[separator] = max(widths.values(), default=0) / max(len(rows), 1)
@@ -52,7 +70,7 @@ def _separator(lines: pl.Series, kind: Kind) -> str:
         plausible = separator != _SPACES or shares[separator] > 0.5
         if plausible and any(map(kind.is_named_by, enough)):
             return separator
-    if top.str.contains(r"^\s*([^,;\s]+ +){2}-?\d+(,\d+)?\s*$").all() and len(kind.required) > 1:
+    if all(map(_SPACED_RATING.fullmatch, lines_of(top))) and len(kind.required) > 1:
         return _SPACES  # any commas are decimal
     best = max(_SEPARATORS, key=shares.__getitem__)
     # Titles contain spaces, so items are never taken to be separated by them.
@@ -61,22 +79,30 @@ def _separator(lines: pl.Series, kind: Kind) -> str:
     return best if shares[best] else ","
 
 
-def _batches(lines: pl.Series, separator: str) -> Iterator[pl.DataFrame]:
-    start = 0
-    while start < len(lines):
-        frame = lines.slice(start, BATCH).to_frame("text").with_row_index("line", start + 1)
-        quoted = frame["text"].str.contains('"', literal=True)
+def _batches(text: str, name: str, separator: str) -> Iterator[pl.DataFrame]:
+    offset, number = 0, 1
+    while offset < len(text):
+        end = _line_end(text, offset + _CHUNK)
+        lines = pl.Series("text", [text[offset:end]]).str.split("\n")[0]
+        sizes = lines.str.len_chars().cast(pl.Int64)
+        if (sizes > limits.MAX_LINE).any():
+            raise UserError(f"{name} has a line of over {limits.MAX_LINE:,} characters, the limit")
+        if separator in ("|", _SPACES):
+            lines = lines.str.replace(_RULE, "")
+        frame = lines.to_frame("text").with_row_index("line", number)
+        quoted = lines.str.contains('"', literal=True)
         rows = frame.select(
-            "line",
-            cells=_split(frame["text"], separator, quoted.any()),
-            problem=pl.lit(None, pl.String),
+            "line", cells=_split(lines, separator, quoted.any()), problem=pl.lit(None, pl.String)
         )
-        start += frame.height
-        intricate = frame.filter(quoted).filter(_is_intricate(pl.col("text"), separator))
+        number += len(lines)
+        intricate = frame.with_columns(next=offset + (sizes + 1).cum_sum()).filter(quoted)
+        intricate = intricate.filter(_is_intricate(pl.col("text"), separator))
         if not intricate.is_empty():
-            parsed, taken = _parse(lines, intricate, separator)
+            parsed, taken = _parse(text, intricate, separator)
             rows = pl.concat([rows.filter(~pl.col("line").is_in(taken)), parsed]).sort("line")
-            start = max(start, taken[-1])
+            while number <= taken[-1]:  # the last row runs on past the chunk
+                end, number = _line_end(text, end + 1), number + 1
+        offset = end + 1
         yield rows
 
 
@@ -103,21 +129,19 @@ def _is_intricate(text: pl.Expr, separator: str) -> pl.Expr:
     return ~text.str.contains(f"^{cell}(?:{between}{cell})*$")
 
 
-def _parse(
-    lines: pl.Series, starts: pl.DataFrame, separator: str
-) -> tuple[pl.DataFrame, list[int]]:
+def _parse(text: str, starts: pl.DataFrame, separator: str) -> tuple[pl.DataFrame, list[int]]:
     """The rows that begin on the given lines, and the numbers of all lines that they take."""
     rows: list[tuple[int, str, str | None]] = []  # one a cell: Polars builds lists slowly
     taken = [0]
-    for number, text in starts.iter_rows():
+    for number, line, offset in starts.iter_rows():
         if number <= taken[-1]:
             continue
         problem = None
         try:
-            following = range(number, min(number + _MAX_QUOTED_LINES, len(lines)))
-            cells, spanned = _record(chain([text], map(lines.item, following)), separator)
+            following = islice(lines_of(text, offset), _MAX_QUOTED_LINES)
+            cells, spanned = _record(chain([line], following), separator)
         except csv.Error as error:
-            cells, spanned = [cell.strip() for cell in text.split(separator)], 1
+            cells, spanned = [cell.strip() for cell in line.split(separator)], 1
             # Tabs and '::' are chosen so as to need no quoting: there a stray quote is text.
             if separator not in ("\t", "::"):
                 problem = f"its quotes do not pair up ({error})"

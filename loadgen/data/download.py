@@ -2,7 +2,6 @@
 
 import logging
 import re
-import sys
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +10,7 @@ import pooch
 
 from loadgen.data.archives import unpack
 from loadgen.data.published import Archive, Published
+from loadgen.display import say
 from loadgen.errors import UserError
 
 TIMEOUT = 20.0
@@ -30,7 +30,7 @@ def download(published: Published, folder: Path) -> None:
 
 
 def _fetch(archive: Archive, scratch: Path) -> list[Path]:
-    print(f"downloading {archive.url}", file=sys.stderr)
+    say(f"downloading {archive.url}")
     downloader = pooch.HTTPDownloader(timeout=TIMEOUT, chunk_size=2**16)
     try:
         packed = pooch.retrieve(archive.url, archive.sha256, path=scratch, downloader=downloader)

@@ -23,8 +23,9 @@ def unescape(text: pl.Expr) -> pl.Expr:
 
 
 def needs_mark(text: pl.Expr) -> pl.Expr:
-    """Also true of a carriage return, which in an unmarked file is read as a line end."""
-    return text.str.contains(f"^{_FORMULA}|\r")
+    """Also true of what would be tidied away in an unmarked file: a carriage return, a byte-order
+    mark, or an id that makes its row look like the header."""
+    return text.str.contains(f"^{_FORMULA}|[\r\ufeff]|^(?:user|item)$")
 
 
 def header(names: list[str], marked: bool) -> str:

@@ -1,4 +1,4 @@
-"""Write a cluster's rows as UTF-8 CSV files that read back exactly.
+"""Write a cluster's rows as UTF-8 CSV files, or as workbooks, that read back exactly.
 
 Each writer takes batches of rows as `GET /export` gives them and returns the number of rows. A
 file appears whole or not at all.
@@ -10,18 +10,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
-from typing import Any, BinaryIO
+from typing import Any
 
 import polars as pl
 import polars.selectors as cs
 
 from loadgen.data import escaping
 from loadgen.data.categories import join_categories
+from loadgen.data.workbooks import write_workbook
 from loadgen.errors import UserError
 
 Batches = Iterable[Sequence[Mapping[str, Any]]]
 
 _TEXT, _NUMBER = pl.String(), pl.Float64()
+_OTHER_FORMATS = (".tsv", ".json", ".jsonl", ".parquet", ".xls", ".gz", ".bz2", ".xz", ".zip")
 
 
 def write_ratings(path: Path, batches: Batches) -> int:
@@ -41,32 +43,41 @@ def write_items(path: Path, batches: Batches) -> int:
 
 
 def _write(path: Path, schema: dict[str, pl.DataType], batches: Batches) -> int:
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise UserError(f"cannot write {path}: an export is .csv or .xlsx")
+    write = write_workbook if path.suffix.lower() == ".xlsx" else _write_csv
+    frames = (
+        pl.DataFrame({name: [row.get(name) for row in batch] for name in schema}, schema)
+        for batch in batches
+    )
+    with _replacing(path) as draft:
+        return write(draft, list(schema), frames)
+
+
+def _write_csv(path: Path, names: list[str], frames: Iterable[pl.DataFrame]) -> int:
     rows, marked = 0, False
     # The header depends on every row, so the rows wait in a file of their own.
-    with _replacing(path) as out, TemporaryFile(dir=Path(out.name).parent) as body:
-        for batch in batches:
-            frame = pl.DataFrame(
-                {name: [row.get(name) for row in batch] for name in schema}, schema
-            )
+    with path.open("wb") as out, TemporaryFile(dir=path.parent) as body:
+        for frame in frames:
             rows += frame.height
             marked |= any(frame.select(escaping.needs_mark(cs.string()).any()).row(0))
             cells = frame.with_columns(_quoted(escaping.escape(cs.string())))
             body.write(cells.write_csv(include_header=False, quote_style="never").encode())
-        out.write(escaping.header(list(schema), marked).encode())
+        out.write(escaping.header(names, marked).encode())
         body.seek(0)
         shutil.copyfileobj(body, out)
     return rows
 
 
 def _quoted(text: pl.Expr) -> pl.Expr:
-    """Quotes beyond CSV's own need keep edge spaces, and keep a cell whole in any locale."""
+    """Quotes beyond CSV's own need keep edge spaces, and tell semicolons from separators."""
     wrapped = pl.lit('"') + text.str.replace_all('"', '""', literal=True) + pl.lit('"')
     needed = text.str.contains(r'^\s|\s$|[",;\p{Cc}]')
     return pl.when(needed).then(wrapped).otherwise(text).name.keep()
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
+def _replacing(path: Path) -> Iterator[Path]:
     if path.exists() and not path.is_file():
         raise UserError(f"cannot write {path}: it is not an ordinary file")
     target = path.resolve()
@@ -76,10 +87,9 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
         raise UserError(f"cannot write {path}: {error.strerror}") from error
     with folder:
         draft = Path(folder.name) / target.name
-        with draft.open("wb") as out:
-            yield out
-            out.flush()
-            os.fsync(out.fileno())
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)

@@ -1,6 +1,6 @@
 """Read ratings, links and items from a file, or refuse it by line and cause."""
 
-import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import polars as pl
@@ -12,8 +12,12 @@ from loadgen.data.rows import BAD_ID, Rows, is_bad_id
 from loadgen.data.scale import fit_scale
 from loadgen.data.table import shown
 from loadgen.data.times import parse_times
+from loadgen.display import say
 from loadgen.errors import UserError
 from node.limits import MAX_CATEGORIES, MAX_TITLE
+
+Show = Callable[[str], None]
+"""Is given the account of how a file was read."""
 
 
 def read_ratings(
@@ -33,10 +37,15 @@ def read_ratings(
     return Ratings(frame, Path(rows.name).name, scale, duplicates, rows.skipped, rows.reading)
 
 
-def read_links(path: Path, columns: str | None = None, skip_bad_rows: bool = False) -> pl.DataFrame:
-    """user, friend and, if the file has it, learned. Says on stderr how the file was read."""
+def read_links(
+    path: Path, columns: str | None = None, skip_bad_rows: bool = False, show: Show = say
+) -> pl.DataFrame:
+    """user, friend and, if the file has it, learned."""
     rows = Rows.read(Path(path), LINKS, columns)
     rows.check_ids("user", "friend")
+    if "weight" in rows.frame.columns:
+        truth = pl.col("weight").str.replace("(?i)^(true|yes)$", "1")
+        rows.frame = rows.frame.with_columns(truth.str.replace("(?i)^(false|no)$", "0"))
     for role in ("weight", "learned"):
         if role in rows.frame.columns:
             rows.parse_numbers(role, optional=True)
@@ -46,12 +55,14 @@ def read_links(path: Path, columns: str | None = None, skip_bad_rows: bool = Fal
     rows.drop(pl.col("user") == pl.col("friend"), "a link to oneself")
     if "weight" in rows.frame.columns:
         rows.drop(pl.col("weight") <= 0, "a weight of 0 or less declares no trust")
-    print(rows.reading, file=sys.stderr)
+    show(rows.reading)
     return rows.frame.select(role for role in (*key, "learned") if role in rows.frame.columns)
 
 
-def read_items(path: Path, columns: str | None = None, skip_bad_rows: bool = False) -> pl.DataFrame:
-    """item, title (null if none) and categories (a list). Says on stderr how the file was read."""
+def read_items(
+    path: Path, columns: str | None = None, skip_bad_rows: bool = False, show: Show = say
+) -> pl.DataFrame:
+    """item, title (null if none) and categories (a list)."""
     rows = Rows.read(Path(path), ITEMS, columns)
     absent = {role: pl.lit("") for role in ITEMS.roles if role not in rows.frame.columns}
     rows.frame = rows.frame.with_columns(**absent)
@@ -64,8 +75,8 @@ def read_items(path: Path, columns: str | None = None, skip_bad_rows: bool = Fal
     )
     _parse_categories(rows)
     rows.drop_bad(skip_bad_rows)
-    rows.keep_last(rows.repeated("item"), ["item"], "the same item comes again later")
-    print(rows.reading, file=sys.stderr)
+    _keep_one_record(rows)
+    show(rows.reading)
     return rows.frame.select("item", title.replace("", None), categories="listed")
 
 
@@ -113,6 +124,19 @@ def _keep_latest(rows: Rows) -> int:
         rows.notes.append(f"times are not kept: on {rows.unit} {line} {cause}")
         rows.frame = rows.frame.drop("time")
     return duplicates
+
+
+def _keep_one_record(rows: Rows) -> None:
+    """An item's last row counts, unless the file has a row for each of an item's categories."""
+    repeated, listed = rows.repeated("item"), pl.col("listed")
+    reason = "the same item comes again later"
+    if repeated.height and (rows.frame["listed"].list.len() == 1).all():
+        gathered = listed.list.first().unique(maintain_order=True).implode().over("item")
+        rows.frame = rows.frame.with_columns(gathered)
+        if (rows.frame["listed"].list.len() > MAX_CATEGORIES).any():
+            raise UserError(f"{rows.name} gives an item over {MAX_CATEGORIES} categories")
+        reason += ", and gets the category of each of its rows"
+    rows.keep_last(repeated, ["item"], reason)
 
 
 def _parse_categories(rows: Rows) -> None:

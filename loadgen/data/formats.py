@@ -2,10 +2,11 @@
 
 import dataclasses
 import io
-import json
 import re
-from collections.abc import Iterable, Iterator
-from itertools import islice
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import chardet
@@ -14,34 +15,37 @@ import polars as pl
 import polars.selectors as cs
 
 from loadgen.data import limits
-from loadgen.data.archives import matching, name_of, unpack
-from loadgen.data.delimited import delimited_table, lines_of
+from loadgen.data.archives import name_of, unpack
+from loadgen.data.delimited import delimited_table
+from loadgen.data.records import is_json, json_table
 from loadgen.data.roles import Kind
-from loadgen.data.table import BATCH, ROWS, SAMPLE, Table, shown
+from loadgen.data.table import BATCH, Table, frame_batches, shown
+from loadgen.data.workbooks import workbook_table
 from loadgen.errors import UserError
 
 ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1250", "cp1251", "cp932", "gb18030", "big5hkscs", "cp949"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
+    *("cp932", "gb18030", "big5hkscs", "cp949"),
 )
 """A table has few words to judge by, and given more choice the detector errs more often."""
 
-# Whole numbers stay text, because an id may be longer than any integer type.
-_JSON = json.JSONDecoder(parse_int=str)
+_DAMAGE = (
+    *(pl.exceptions.PolarsError, fastexcel.FastExcelError, UnicodeError),
+    *(zipfile.BadZipFile, zlib.error),
+)
 
 
 def open_table(path: Path, kind: Kind) -> Table:
     name = name_of(path)
     data, layers = unpack(path, kind.file_names)
-    try:
+    with _reading(name):
         if data.startswith(b"PAR1") and b"\0" in data:
             table = _parquet(data, name)
         elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            table = _workbook(data, name, kind)
+            table = workbook_table(data, name, kind)
         else:
             table = _text(data, name, kind)
-    except (pl.exceptions.PolarsError, fastexcel.FastExcelError, UnicodeError) as error:
-        raise UserError(f"cannot read {name}: {str(error).splitlines()[0]}") from error
     return dataclasses.replace(table, description=", ".join([*layers, table.description]))
 
 
@@ -53,63 +57,29 @@ def _text(data: bytes, name: str, kind: Kind) -> Table:
         text = data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         raise UserError(f"{name} is not text, Parquet, a workbook or an archive of one") from error
-    if not encoding.startswith("UTF") and (word := re.search(r"\w{0,9}[^\0-\x7f]\w*", text)):
-        encoding += f" (a guess: if {shown(word[0])} looks wrong, save the file as UTF-8)"
+    if not encoding.startswith(("UTF", "ASCII")) and (odd := re.search(r"[^\0-\x7f]", text)):
+        word = text[max(odd.start() - 9, 0) : odd.end() + 9]
+        encoding += f" (a guess: if {shown(word)} looks wrong, save the file as UTF-8)"
     limits.check_shape(name, rows=text.count("\n") or text.count("\r"))
-    if re.match(r"\s*\[\s*[{\]]", text):
-        return _records(enumerate(_json_array(text, name), 1), name, f"{encoding} JSON", "record")
-    if re.match(r'\s*\{\s*"', text):
-        return _records(_json_lines(text), name, f"{encoding} JSON Lines", "line")
-    return delimited_table(text, encoding, kind)
-
-
-def _json_array(text: str, name: str) -> list[object]:
-    try:
-        return _JSON.decode(text)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise UserError(f"{name} is not valid JSON: {error}") from error
-
-
-def _json_lines(text: str) -> Iterator[tuple[int, object]]:
-    for number, line in enumerate(lines_of(text), 1):
-        if line.strip():
-            try:
-                yield number, _JSON.decode(line)
-            except (json.JSONDecodeError, RecursionError):
-                yield number, None
-
-
-def _records(records: Iterable[tuple[int, object]], name: str, label: str, unit: str) -> Table:
-    """Any record may bring a new key, so all are read before the columns are known."""
-    names: dict[str, None] = {}
-    batches = []
-    records = iter(records)
-    while some := list(islice(records, BATCH // 10)):
-        objects = [record if isinstance(record, dict) else {} for _, record in some]
-        names.update(dict.fromkeys(key for record in objects for key in record))
-        limits.check_shape(name, columns=len(names))
-        cells = {key: [_cell(record.get(key)) for record in objects] for key in names or [""]}
-        frame = pl.DataFrame(cells, dict.fromkeys(cells, pl.String))
-        problems = [None if isinstance(one, dict) else "it is not a JSON object" for _, one in some]
-        rows = {"line": [line for line, _ in some], "cells": _cells(frame), "problem": problems}
-        batches.append(pl.DataFrame(rows, ROWS))
-    return Table(label, iter(batches), list(names), unit)
-
-
-def _cell(value: object) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0")
-    return json.dumps(value, ensure_ascii=False)
+    return (json_table if is_json(text) else delimited_table)(text, name, encoding, kind)
 
 
 def _parquet(data: bytes, name: str) -> Table:
     scan = pl.scan_parquet(io.BytesIO(data))
     schema = scan.collect_schema()
-    limits.check_shape(name, scan.select(pl.len()).collect().item(), len(schema))
-    frame = scan.select(_as_text(cs.by_name(key), dtype) for key, dtype in schema.items()).collect()
-    return Table("Parquet", _batches(frame), frame.columns, "row")
+    height = scan.select(pl.len()).collect().item()
+    limits.check_shape(name, height, len(schema))
+    limits.check_bytes(name, height * len(schema), len(data))  # as text, a byte a cell at least
+    texts = scan.select(_as_text(cs.by_name(key), dtype) for key, dtype in schema.items())
+
+    def batches() -> Iterator[pl.DataFrame]:
+        first = 1
+        with _reading(name):
+            for frame in texts.collect_batches(chunk_size=BATCH):
+                yield from frame_batches(frame, first)
+                first += frame.height
+
+    return Table("Parquet", batches(), schema.names(), "row")
 
 
 def _as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
@@ -125,33 +95,9 @@ def _as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     return column.cast(pl.String)
 
 
-def _workbook(data: bytes, name: str, kind: Kind) -> Table:
-    book = fastexcel.read_excel(data)
-    sheets = {}
-    for title in matching(book.sheet_names, kind.file_names):
-        sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
-        limits.check_shape(name, sheet.height, sheet.width)
-        if sheet.width >= len(kind.required):
-            sheets[title] = sheet.to_polars().fill_null("")
-    headed = [
-        title
-        for title, frame in sheets.items()
-        if any(kind.is_named_by(list(row)) for row in frame.head(SAMPLE).iter_rows())
-    ]
-    titles = headed or list(sheets)
-    if len(titles) != 1:
-        raise UserError(
-            f"{name} has {len(titles)} sheets that could hold {kind.noun}, not one; "
-            f"call the right one {kind.noun!r}, or save it alone"
-        )
-    return Table(f"workbook, sheet {titles[0]!r}", _batches(sheets[titles[0]]), unit="row")
-
-
-def _batches(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    for start in range(0, frame.height, BATCH):
-        rows = _cells(frame.slice(start, BATCH)).to_frame("cells").with_row_index("line", start + 1)
-        yield rows.with_columns(problem=pl.lit(None, pl.String))
-
-
-def _cells(frame: pl.DataFrame) -> pl.Series:
-    return frame.select(pl.concat_list(pl.all().fill_null(""))).to_series()
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise UserError(f"cannot read {name}: {str(error).splitlines()[0]}") from error

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from loadgen.data.roles import ITEMS, LINKS, RATINGS, Kind
-from loadgen.data.table import shown
+from loadgen.data.table import Table, shown
 from loadgen.errors import UserError
 
 Row = list[str]
@@ -23,6 +23,7 @@ MOVIELENS_GENRES = (
 """MovieLens 100K's u.item has five columns, then a flag for each of these."""
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_STARS = re.compile(r"(\d|10)([.,]\d+)?")
 _VALUE = re.compile(
     r"(?s)\D*\d.*|[+-]?(nan|inf|infinity)|true|false|null|none|#?n/?a|#.*!", re.IGNORECASE
 )
@@ -44,19 +45,31 @@ class Layout:
     genre_flags: bool = False
 
     def describe(self) -> str:
-        def source(at: int) -> str:
-            return f"column {at + 1}" + (f" {shown(self.header[at])}" if self.header else "")
+        return ", ".join(f"{role} = {self._column(at)}" for role, at in self.columns.items())
 
-        return ", ".join(f"{role} = {source(at)}" for role, at in self.columns.items())
+    def unused(self) -> list[str]:
+        width = self.width - len(MOVIELENS_GENRES) * self.genre_flags
+        return [self._column(at) for at in range(width) if at not in self.columns.values()]
+
+    def _column(self, at: int) -> str:
+        return f"column {at + 1}" + (f" {shown(self.header[at])}" if self.header else "")
 
 
-def find_layout(sample: list[Row], names: Row | None, kind: Kind, asked: str | None) -> Layout:
+def find_layout(sample: list[Row], table: Table, kind: Kind, asked: str | None) -> Layout:
     """`sample` is the first rows that are not blank, and `asked` is the text of --columns."""
     entries = [entry.strip() for entry in asked.split(",")] if asked else []
-    start, header = (0, names) if names is not None else _top(sample, kind, entries)
+    start, header = (0, table.names) if table.names is not None else _top(sample, kind, entries)
     data = sample[start:]
     if header and not header[-1] and _mostly(_NUMBER, _column(data, len(header) - 1)):
         header = header[:-1]  # a final separator must not hide that 4,5 became two fields
+    # Between commas, the extra field could as well be the decimals of a rating.
+    if header and table.separator != "," and _has_row_numbers(header, data):
+        header = ["", *header]
+    if kind is RATINGS and header and not entries and _is_matrix(header, data):
+        raise UserError(
+            "it seems to have a column for each item, but needs a row for each rating: user, item, "
+            "rating. If it has that, give --columns user,item,rating"
+        )
     width = len(header) if header else _usual_width(data)
     flags = kind is ITEMS and header is None and _has_genre_flags(data)
     if entries and not any("=" in entry for entry in entries):
@@ -73,6 +86,9 @@ def find_layout(sample: list[Row], names: Row | None, kind: Kind, asked: str | N
             raise UserError(f"no column for the {role} among {seen}; {_advice(kind)}")
     if len(set(columns.values())) < len(columns) or max(columns.values()) >= width:
         raise UserError(f"--columns must give each role its own column, of the {width} there are")
+    if kind is ITEMS and len(columns) == 1 and not flags:
+        seen = ", ".join(map(shown, (header or data[0])[:12]))
+        raise UserError(f"no column for the title or categories among {seen}; {_advice(kind)}")
     return Layout(start, header, width, columns, flags)
 
 
@@ -193,6 +209,21 @@ def _by_position(
     return {**required, **unclaimed, **chosen}
 
 
+def _has_row_numbers(header: Row, data: list[Row]) -> bool:
+    """R numbers the rows in a first column that has no name, not even an empty one."""
+    if len(data) < 2 or any(len(row) != len(header) + 1 or not row[-1] for row in data):
+        return False
+    return any(all(row[0] == str(n) for n, row in enumerate(data, first)) for first in (0, 1))
+
+
+def _is_matrix(header: Row, data: list[Row]) -> bool:
+    """Whether each user has one row, and the column after holds ratings under no known name."""
+    if RATINGS.candidates("item", header) or RATINGS.candidates("rating", header):
+        return False
+    users, second = _column(data, 0), _column(data, 1)
+    return 1 < len(users) == len(set(users)) and _mostly(_STARS, second)
+
+
 def _has_genre_flags(data: list[Row]) -> bool:
     return all(len(row) == 5 + len(MOVIELENS_GENRES) and {*row[5:]} <= {"0", "1"} for row in data)
 
@@ -214,4 +245,5 @@ def _advice(kind: Kind) -> str:
     usual = ",".join(kind.required)
     if kind is RATINGS:
         return f"say what the columns hold, as in --columns {usual},- or --columns rating=NAME"
-    return f"give the file a header that includes {usual}"
+    usual += ",title" if kind is ITEMS else ""
+    return f"give the file a header that includes {usual}, or --columns"

@@ -5,18 +5,34 @@ from loadgen.errors import UserError
 MAX_BYTES = 2 * 2**30
 """Bytes in a file, and in what it inflates to. Ten million ratings take about 250 MB."""
 
-MAX_ROWS = 100_000_000
-"""Rows in a table. This bounds formats, such as Parquet, whose size says little about rows."""
+MAX_INFLATION = 200
+"""Times its own size that a file may inflate to. Ratings compress about tenfold at most."""
 
-MAX_COLUMNS = 1_000
+FREE_INFLATION = 2**25
+"""Bytes that any file may inflate to."""
 
 MAX_LAYERS = 4
 """Archives and compressions around one table; a .tar.gz has two."""
 
+MAX_ROWS = 100_000_000
+MAX_COLUMNS = 1_000
 
-def check_bytes(name: str, size: int) -> None:
+MAX_LINE = 2**20
+"""Characters in one line of separated text."""
+
+MAX_SHEET_CELLS = 100_000_000
+"""Cells up to a sheet's last row and column. The reader sets memory aside for each, even empty."""
+
+
+def check_bytes(name: str, size: int, packed: int | None = None) -> None:
+    """`packed` is the size of the file, if `size` is what it inflates to."""
     if size > MAX_BYTES:
         raise UserError(f"{name} holds over {MAX_BYTES:,} bytes, the limit; load it in parts")
+    if packed is not None and size > max(FREE_INFLATION, MAX_INFLATION * packed):
+        raise UserError(
+            f"{name} inflates to over {MAX_INFLATION} times its size, the limit; "
+            "give it uncompressed"
+        )
 
 
 def check_shape(name: str, rows: int = 0, columns: int = 0) -> None:

@@ -70,9 +70,10 @@ LINKS = Kind(
     "links",
     ("user", "friend"),
     {
-        "user": f"truster trustor source src from follower fromuser sourceuser fromnode / {_USERS}",
+        "user": "truster trustor source src from follower fromuser sourceuser fromnode userid1 who "
+        f"/ {_USERS}",
         "friend": "trustee target dst dest to followee followed follows following trusted trusts "
-        "touser targetuser tonode trusteduser neighbour neighbor contact",
+        "touser targetuser tonode trusteduser neighbour neighbor contact userid2 whom",
         "weight": "trust trustvalue value sign rating score",
         "learned": "",
     },
@@ -83,7 +84,8 @@ ITEMS = Kind(
     ("item",),
     {
         "item": f"{_ITEMS} / id",
-        "title": "name movietitle booktitle productname itemname titel titre titulo / label",
+        "title": "name movietitle booktitle productname itemname titel titre titulo "
+        "/ label description",
         "categories": "category genres genre / tags tag class type",
     },
     "item|movie|product|book|catalog",

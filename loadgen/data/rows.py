@@ -1,8 +1,8 @@
 """A file's rows under their roles, with the checks and the account that every kind shares."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Self
 
@@ -14,8 +14,24 @@ from loadgen.data.formats import open_table
 from loadgen.data.layout import MOVIELENS_GENRES, Layout, find_layout
 from loadgen.data.roles import Kind
 from loadgen.data.table import SAMPLE, shown
+from loadgen.display import Stage
 from loadgen.errors import UserError
 from node.limits import MAX_ID
+
+BAD_ID = f"has a control character or over {MAX_ID} characters"
+
+_ODD_IDS = {
+    r"^[0-9]+\.0$": "a whole number saved as a decimal",
+    r"^[0-9][.,][0-9]+[Ee]\+[0-9]+$": "a long number that a spreadsheet has rounded",
+    r"^(?:NULL|null|None|NaN|nan|NA|#?N/A|\\N)$": "a missing value",
+    r'^(?:\{"|\["|=")': "a nested value or a formula",
+}
+_PLAIN_DIGITS = {
+    "\N{MINUS SIGN}": "-",
+    **{chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.-"},  # the full-width forms
+}
+_QUIET_BATCHES = 20
+"""A file that is read in this many shows no progress."""
 
 
 @dataclass
@@ -32,7 +48,7 @@ class Rows:
     @classmethod
     def read(cls, path: Path, kind: Kind, columns: str | None) -> Self:
         name, table = name_of(path), open_table(path, kind)
-        batches = (rows for batch in table.batches if (rows := _filled(batch)).height)
+        batches = (batch for batch in map(_filled, table.batches) if batch.height)
         top = next(batches, None)
         if top is None:
             if kind.is_named_by(table.names or []):
@@ -41,7 +57,7 @@ class Rows:
         sample = top.head(SAMPLE)
         limits.check_shape(name, columns=max(sample["cells"].list.len()))
         try:
-            layout = find_layout(sample["cells"].to_list(), table.names, kind, columns)
+            layout = find_layout(sample["cells"].to_list(), table, kind, columns)
         except UserError as error:
             raise UserError(f"{name}: {error}") from error
 
@@ -49,17 +65,23 @@ class Rows:
         if table.names is None:
             notes[0] += _describe_top(layout, sample["line"].to_list(), table.unit)
         notes.append(layout.describe())
-        data: Iterable[pl.DataFrame] = chain([top.slice(layout.start)], batches)
+        if unused := layout.unused():
+            notes.append(f"not used: {', '.join(unused[:8])}{', …' * (len(unused) > 8)}")
+        data: Iterable[pl.DataFrame] = chain([top.slice(layout.start)], _with_progress(batches))
         if table.names is None:
             data = (_check_widths(batch, layout.width) for batch in data)
         frame = pl.concat(_pick(batch, layout) for batch in data)
-        if table.escaped:
+        if table.exported and table.separator:
             frame = frame.with_columns(escaping.unescape(pl.col(*layout.columns)))
             notes.append("an export: the apostrophes that guard formulas were removed")
         for row in frame.head(1).iter_rows(named=True):
             cells = ", ".join(f"{role} {shown(row[role])}" for role in layout.columns)
             notes.append(f"{table.unit} {row['line']} reads as {cells}")
-        return cls(name, table.unit, frame, notes)
+        rows = cls(name, table.unit, frame, notes)
+        if layout.header and not table.exported:
+            names = [pl.col(role) == layout.header[at] for role, at in layout.columns.items()]
+            rows.drop(pl.all_horizontal(names), "the header again, as when files are joined")
+        return rows
 
     def flag(self, bad: pl.Expr, cause: str, role: str) -> None:
         """Give bad rows a problem, unless they have one. `{}` in `cause` is the role's text."""
@@ -76,14 +98,14 @@ class Rows:
         for role in roles:
             self.flag(pl.col(role) == "", f"the {role} is missing", role)
             self.flag(is_bad_id(pl.col(role)), f"the {role} {{}} {BAD_ID}", role)
-            self._note_loose_accents(role)
+            self._note_odd_ids(role)
 
     def parse_numbers(self, role: str, optional: bool = False) -> None:
         """Turn a role's text into finite numbers, or null where it is optional and missing."""
         text = self.frame[role]
         numbers = text.cast(pl.Float64, strict=False)
         if numbers.has_nulls():
-            text = text.str.strip_chars().str.replace("\N{MINUS SIGN}", "-", literal=True)
+            text = text.str.strip_chars().str.replace_many(_PLAIN_DIGITS)
             numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
             if (numbers.is_not_null() & text.str.contains(",", literal=True)).any():
                 self.notes.append(f"a comma in a {role} is a decimal point")
@@ -109,9 +131,9 @@ class Rows:
 
     def drop(self, unwanted: pl.Expr, reason: str) -> int:
         """Leave out rows that are sound but say nothing, and note how many."""
-        kept = self.frame.filter(~unwanted.fill_null(False))
-        dropped, self.frame = self.frame.height - kept.height, kept
-        if dropped:
+        found = self.frame.select(unwanted.fill_null(False)).to_series()
+        if dropped := int(found.sum()):
+            self.frame = self.frame.filter(~found)
             self.notes.append(f"{counted(dropped, 'row')} left out: {reason}")
         return dropped
 
@@ -129,8 +151,14 @@ class Rows:
         losers = repeated.filter(~pl.struct(key).is_last_distinct())["line"]
         return self.drop(pl.col("line").is_in(losers.implode()), reason)
 
-    def _note_loose_accents(self, role: str) -> None:
+    def _note_odd_ids(self, role: str) -> None:
         ids = self.frame[role]
+        odd = ids.filter(ids.str.contains("|".join(_ODD_IDS)))
+        for pattern, likeness in _ODD_IDS.items():
+            for first in odd.filter(odd.str.contains(pattern)).head(1):
+                self.notes.append(
+                    f"the {role} {shown(first)} looks like {likeness}; ids are kept exactly"
+                )
         if (accented := ids.filter(ids.str.len_bytes() > ids.str.len_chars())).is_empty():
             return
         if loose := accented.filter(accented != accented.str.normalize("NFC")).head(1).to_list():
@@ -144,15 +172,21 @@ class Rows:
         return "\n  ".join(self.notes)
 
 
-BAD_ID = f"has a control character or over {MAX_ID} characters"
-
-
 def is_bad_id(text: pl.Expr) -> pl.Expr:
     return (text.str.len_chars() > MAX_ID) | text.str.contains(r"\p{Cc}")
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _with_progress(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    yield from islice(batches, _QUIET_BATCHES)
+    if (following := next(batches, None)) is not None:
+        with Stage("Reading rows") as stage:
+            for batch in chain([following], batches):
+                stage.reach(batch["line"][-1])
+                yield batch
 
 
 def _filled(batch: pl.DataFrame) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from loadgen.errors import UserError
 
 USERS = 3_000
 RATINGS_PER_USER = 40
+MAX_ITEMS = 2_000_000
 CLUSTERS = 12
 CATEGORIES = (
     *("Action", "Animation", "Comedy", "Crime", "Documentary"),
@@ -40,6 +41,8 @@ def generate(
         )
     if items is None:
         items = max(ratings // 60, 10 * ratings // users)
+    if items > MAX_ITEMS:
+        raise UserError(f"{ratings:,} synthetic ratings need more than {users:,} users")
     if 2 * ratings > users * items:
         raise UserError(f"{ratings:,} synthetic ratings need more than {items:,} items")
 

@@ -27,8 +27,19 @@ class Table:
     unit: str = "line"
     """What the numbers in `line`, which start at 1, count."""
 
-    escaped: bool = False
-    """Whether the file carries the mark of `escaping`."""
+    separator: str | None = None
+
+    exported: bool = False
+    """Whether the file carries the mark of an export, so that every cell is meant as it stands."""
+
+
+def frame_batches(frame: pl.DataFrame, first: int = 1) -> Iterator[pl.DataFrame]:
+    """A frame of text columns as frames of `ROWS`, numbered from `first`."""
+    for start in range(0, frame.height, BATCH):
+        cells = frame.slice(start, BATCH).select(cells=pl.concat_list(pl.all().fill_null("")))
+        yield cells.with_row_index("line", first + start).with_columns(
+            problem=pl.lit(None, pl.String)
+        )
 
 
 def shown(text: str) -> str:

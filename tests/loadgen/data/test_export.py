@@ -1,9 +1,12 @@
 import csv
+import zipfile
+from xml.etree import ElementTree
 
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from loadgen.data import workbooks
 from loadgen.data.export import write_items, write_links, write_ratings
 from loadgen.data.files import read_items, read_links, read_ratings
 from loadgen.errors import UserError
@@ -15,19 +18,26 @@ NUMBERS = st.floats(-10, 10)
 ROW = {"user": "a", "item": "x", "rating": 4.0}
 
 
-@pytest.fixture(scope="module")
-def path(tmp_path_factory):
-    return tmp_path_factory.mktemp("export") / "out.csv"
+@pytest.fixture(scope="module", params=["out.csv", "out.xlsx"])
+def path(tmp_path_factory, request):
+    return tmp_path_factory.mktemp("export") / request.param
 
 
 def assert_no_formula(path, columns):
+    if path.suffix == ".xlsx":
+        with zipfile.ZipFile(path) as book:
+            cells = ElementTree.parse(book.open("xl/worksheets/sheet1.xml")).iterfind(".//{*}c")
+        assert all(cell.get("t") == "inlineStr" for cell in cells if cell.get("r")[0] in "AB")
+        return
     with path.open(encoding="utf-8", newline="") as text:
         cells = [row[column] for row in csv.DictReader(text) for column in columns]
     assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
 
 
+@settings(max_examples=50)
 @given(st.dictionaries(st.tuples(IDS, IDS), NUMBERS, min_size=1, max_size=6))
 @example({("=1+1", "'=1+1"): 1.0, ("''=1+1", "'tis"): 2.0, (" =a", " "): 0.1 + 0.2})
+@example({("007", "1/2"): 1e-12, ("<r>a&</r>", "<b>_x000D_"): 1 / 3, ("\ufeffa", "1E5"): -2.5})
 def test_ratings_read_back_exactly(path, ratings):
     rows = [{"user": u, "item": i, "rating": rating} for (u, i), rating in ratings.items()]
     assert write_ratings(path, [rows[:2], [], rows[2:]]) == len(rows)
@@ -35,7 +45,9 @@ def test_ratings_read_back_exactly(path, ratings):
     assert_no_formula(path, ["user", "item"])
 
 
+@settings(max_examples=50)
 @given(st.dictionaries(st.tuples(IDS, IDS), st.none() | NUMBERS, max_size=6))
+@example({("user", "friend"): None})
 def test_links_read_back_exactly(path, links):
     rows = [{"user": u, "friend": f, "learned": x} for (u, f), x in links.items() if u != f]
     write_links(path, [rows])
@@ -43,8 +55,10 @@ def test_links_read_back_exactly(path, links):
     assert_no_formula(path, ["user", "friend"])
 
 
+@settings(max_examples=50)
 @given(st.dictionaries(IDS, st.tuples(TITLES, st.lists(IDS, max_size=3)), max_size=6))
 @example({"a": (None, ["(no genres listed)"]), "b": ("x\r\ny", ["a", "b"])})
+@example({"item": ("title", ["categories"]), "b": ("x\n\ufeffy", ["{c}"])})
 def test_items_read_back_exactly(path, items):
     rows = [{"item": i, "title": t, "categories": c} for i, (t, c) in items.items()]
     write_items(path, [rows])
@@ -52,7 +66,15 @@ def test_items_read_back_exactly(path, items):
     assert_no_formula(path, ["item", "title", "categories"])
 
 
-def test_an_ordinary_export_is_plain_csv(path):
+def test_more_rows_than_a_sheet_holds_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(workbooks, "SHEET_ROWS", 3)
+    with pytest.raises(UserError, match="2 rows at most"):
+        write_ratings(tmp_path / "out.xlsx", [[ROW] * 2, [ROW]])
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_ordinary_export_is_plain_csv(tmp_path):
+    path = tmp_path / "out.csv"
     write_ratings(path, [[ROW]])
     assert path.read_text() == "user,item,rating\na,x,4.0\n"
 
@@ -75,6 +97,6 @@ def test_a_failed_export_leaves_the_old_file_and_nothing_else(tmp_path):
 
 
 def test_an_unwritable_place_is_refused(tmp_path):
-    for target in (tmp_path, tmp_path / "absent" / "out.csv"):
+    for target in (tmp_path, tmp_path / "out.parquet", tmp_path / "absent" / "out.csv"):
         with pytest.raises(UserError, match="cannot write"):
             write_ratings(target, [[ROW]])

@@ -164,6 +164,9 @@ def test_ids_that_look_alike_stay_apart_and_the_reading_warns(file):
     [
         " a b 1\n b b 1\n b c 1\n a b 1\n",
         "a,b\nb,c\n",
+        "user_id1,user_id2\na,b\nb,c\n",
+        "user,friend\na,b\nuser,friend\nb,c\n",
+        "user,friend,trust\na,b,TRUE\na,c,false\nb,c,yes\n",
         "a b 0,5\nb c 0,7\n",
         "trustee;truster\nb;a\nc;b\n",
         "source,target,sign\na,b,1\na,c,-1\nb,c,1\n",
@@ -189,7 +192,37 @@ def test_rows_above_a_header_are_not_dropped_as_titles(file):
         read_ratings(file("a,x,4\n" + HEADER + "b,x,3\n"))
 
 
+def test_a_row_for_each_category_gives_an_item_all_of_them(file):
+    text = "item,title,category\n1,Heat,Crime\n2,Up,Family\n1,Heat,Drama\n"
+    assert read_items(file(text)).rows() == [
+        ("2", "Up", ["Family"]),
+        ("1", "Heat", ["Crime", "Drama"]),
+    ]
+    assert read_items(file(text + "1,Heat,A|B\n")).row(-1) == ("1", "Heat", ["A", "B"])
+
+
+@pytest.mark.parametrize(
+    ("item", "likeness"),
+    [("12.0", "saved as a decimal"), ("9.78031E+12", "has rounded"), ("NULL", "a missing value")],
+)
+def test_an_id_that_another_program_has_damaged_is_kept_with_a_warning(file, item, likeness):
+    ratings = read_ratings(file(five(f"c,{item},4")))
+    assert ratings.frame["item"][2] == item
+    assert likeness in ratings.reading
+    assert "looks like" not in read_ratings(file(five("c,12,4"))).reading
+
+
+def test_ratings_that_are_all_zero_or_all_alike_are_read(file):
+    for rating in (0, 3):
+        assert (
+            read_ratings(file(f"a,x,{rating}\na,y,{rating}\n")).frame["rating"].to_list()
+            == [rating] * 2
+        )
+
+
 def test_a_file_of_another_kind_is_refused(file):
+    with pytest.raises(UserError, match="no column for the title or categories"):
+        read_items(file(HEADER + "a,x,4\n"))
     with pytest.raises(UserError, match="no column for the friend"):
         read_links(file(HEADER + "a,x,4\n"))
     with pytest.raises(UserError, match="no column for the item"):
@@ -203,6 +236,8 @@ def test_a_file_of_another_kind_is_refused(file):
         "1::Good, The::Action|Western\n2::Up::\n",
         "name\tid\ttags\nGood, The\t1\tAction, Western\nUp\t2\n",
         "item;title;categories\n1;Good, The;['Action', 'Western']\n2;Up;[]\n",
+        'id;title;tags\n1;Good, The;{Action,"Western"}\n2;Up;{}\n',
+        "id;title;genres\n1;Good, The;[{'id': 3, 'name': 'Action'}, {'name': 'Western'}]\n2;Up;\n",
         "1|Good, The|01-Jan-1966||url|0|1" + "|0" * 16 + "|1\n2|Up|||" + "|0" * 19 + "\n",
     ],
 )

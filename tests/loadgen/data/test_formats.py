@@ -102,6 +102,18 @@ VARIANTS = {
     "title and no header": "My ratings\n\n" + lines(),
     "comments": "# three columns follow here now\n" + lines("{} {} {}"),
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "joined files": "\ufeff" + CLEAN.replace("196,", "\ufeffuser,item,rating\n196,"),
+    "full-width digits": CLEAN.replace("4.5", "\uff14\uff0e\uff15"),
+    "markdown": "| user | item | rating |\n|:---|---|---:|\n" + lines("| {} | {} | {} |"),
+    "psql": " user | item | rating\n------+------+-----\n" + lines(" {} | {} | {}") + "(4 rows)\n",
+    "row numbers from R": '"user" "item" "rating"\n'
+    + "".join('"{}" "{}" "{}" {}\n'.format(n, *row) for n, row in enumerate(ROWS, 1)),
+    "json in a wrapper": json.dumps({"tags": ["a"], "ratings": RECORDS}, indent=1),
+    "json from pandas": json.dumps(
+        {name: {n: record[name] for n, record in enumerate(RECORDS)} for name in NAMES}
+    ),
+    "json columns": json.dumps({name: [record[name] for record in RECORDS] for name in NAMES}),
+    "xlsx with stray spaces": workbook(One=[NAMES, (" 007", "i1 ", 4.5), *ROWS[1:]]),
     "json lines": "".join(json.dumps(record) + "\n" for record in RECORDS),
     "json numbers": "\n".join(map(json.dumps, RECORDS)).replace('"196"', "196"),
     "json array": json.dumps(RECORDS, indent=1),
@@ -137,6 +149,10 @@ def test_standard_input(monkeypatch):
         ("Müller", "Amélie", "cp1252"),
         ("Łukasz", "Człowiek z żelaza", "cp1250"),
         ("Иван", "Брат", "cp1251"),
+        ("Şule", "Ağ\u0131r Roman", "cp1254"),
+        ("Γιώργος", "Κυνόδοντας", "cp1253"),
+        ("דוד", "שלום עולם", "cp1255"),
+        ("محمد", "الرسالة", "cp1256"),
         ("田中", "七人の侍", "shift_jis"),
         ("张伟", "霸王别姬", "gbk"),
         ("김민수", "기생충", "euc_kr"),
@@ -149,9 +165,12 @@ def test_legacy_encodings_are_read_and_called_a_guess(file, user, item, encoding
 
 
 def test_the_reading_says_how_the_file_was_understood(file):
-    text = "Export\nScore;Film;Customer\n4,5;Heat;ann\n"
+    text = "Export\nScore;Film;Customer;Shop\n4,5;Heat;ann;Leeds\n"
     reading = read_ratings(file(gzip.compress(text.encode()))).reading
-    for part in ("gzip", "semicolons", "header on line 2", "user = column 3 'Customer'", "decimal"):
+    for part in (
+        *("gzip, ASCII", "semicolons", "header on line 2", "user = column 3 'Customer'"),
+        *("decimal", "not used: column 4 'Shop'"),
+    ):
         assert part in reading
 
 
@@ -180,8 +199,11 @@ def test_a_stray_quote_is_text_between_tabs_and_an_error_between_commas(file):
         read_ratings(file('a,b,4\na,"open,4\nc,d,3\n'))
 
 
-def test_a_quoted_cell_may_cross_batches_and_later_lines_keep_their_numbers(file, monkeypatch):
-    monkeypatch.setattr(delimited, "BATCH", 3)
+@pytest.mark.parametrize("chunk", [30, 36, 42, 1_000])
+def test_a_quoted_cell_may_cross_chunks_and_later_lines_keep_their_numbers(
+    file, monkeypatch, chunk
+):
+    monkeypatch.setattr(delimited, "_CHUNK", chunk)
     text = 'user,item,rating,text\na,b,4,\nc,d,3,"x\ny,z,1,\n"\ne,f,2,\ng,h,bad,\n'
     ratings = read_ratings(file(text), skip_bad_rows=True)
     assert ratings.frame["user"].to_list() == ["a", "c", "e"]
@@ -200,6 +222,10 @@ def test_a_quoted_cell_may_cross_batches_and_later_lines_keep_their_numbers(file
         (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "several files .'a.csv', 'b.csv'"),
         (workbook(One=[NAMES, *ROWS], Two=[NAMES, *ROWS]), "2 sheets"),
         (zipped({}), "no table"),
+        (b"[[1, 2, 3]]", "not a list of objects"),
+        (VARIANTS["xlsx"].replace(b"sheet1.xml", b"sheet9.xml", 1), "cannot read"),
+        (b"user,Heat,Up\nann,4,5\nbob,3,2\n", "a column for each item"),
+        (b",Heat,Up,Jaws\nann,4,,1\nbob,3,2,\n", "a column for each item"),
         (b'[{"user": 1,]', "not valid JSON"),
         (b'{"user":1,"item":1,"rating":1}\n{"user"\n', "line 2: it is not a JSON object"),
         (b'{"user":"\\ud800","item":1,"rating":1}', "cannot read"),
@@ -228,6 +254,7 @@ def test_a_missing_file_or_a_folder_is_refused(tmp_path):
         ("MAX_LAYERS", 1, VARIANTS["tar in bzip2"]),
         ("MAX_ROWS", 3, VARIANTS["parquet"]),
         ("MAX_ROWS", 3, CLEAN),
+        ("MAX_LINE", 12, CLEAN),
         ("MAX_COLUMNS", 2, VARIANTS["json lines"]),
     ],
     ids=lambda value: str(value)[:9],
@@ -236,6 +263,30 @@ def test_limits_hold_for_what_a_file_inflates_to(file, monkeypatch, limit, value
     monkeypatch.setattr(limits, limit, value)
     with pytest.raises(UserError, match="the limit"):
         read_ratings(file(content))
+
+
+def test_a_compression_bomb_is_refused_long_before_its_end(file):
+    # The damaged end would give another message, were it reached.
+    with pytest.raises(UserError, match="times its size, the limit"):
+        read_ratings(file(gzip.compress(bytes(2**20)) * 100 + b"damaged"))
+
+
+def test_a_stray_cell_in_a_far_corner_is_refused_before_the_sheet_is_laid_out(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "far.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ROWS[0])
+        sheet.write("XFD1048576", "x")
+    with pytest.raises(UserError, match=r"reaches to XFD1048576.*the limit"):
+        read_ratings(tmp_path / "far.xlsx")
+
+
+def test_a_long_file_shows_progress_and_a_short_one_none(file, monkeypatch, capsys):
+    path = file("".join(f"u{n},x,4\n" for n in range(50)))
+    read_ratings(path)
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(delimited, "_CHUNK", 10)
+    assert len(read_ratings(path)) == 50
+    assert "Reading rows: 50" in capsys.readouterr().err
 
 
 IDS = st.text(st.sampled_from("ab07 ,;|:\"'=#/<é漢"), min_size=1, max_size=6)

@@ -45,7 +45,7 @@ def test_the_default_has_a_long_tail_taste_clusters_links_and_items():
     assert data.items["title"].str.contains("synthetic").all()
 
 
-@pytest.mark.parametrize("size", ["0", "10:5", "x", "-1", "1:2:3", "9999999999"])
+@pytest.mark.parametrize("size", ["0", "10:5", "x", "-1", "1:2:3", "9999999999", "1:90000000"])
 def test_an_impossible_size_is_refused(size):
     with pytest.raises(UserError, match="synthetic"):
         load_dataset(f"synthetic:{size}")
