@@ -37,6 +37,14 @@ class Unavailable(Refusal):
     status = 503
 
 
+class Silent(Unavailable):
+    """A node did not answer at all, as against one that said that it cannot."""
+
+
+class StartError(Exception):
+    """A server cannot start as it was told to. The message is for the person who started it."""
+
+
 _BY_STATUS = {kind.status: kind for kind in Refusal.__subclasses__()} | {400: Refusal}
 
 

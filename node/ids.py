@@ -1,6 +1,7 @@
 """Ids are text. Derived state refers to them by a 63-bit hash, which every node computes alike."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
@@ -17,9 +18,13 @@ NOBODY = -1
 _POSITIVE = np.int64(2**63 - 1)
 
 
+@lru_cache(2**16)
+def key_of(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little") & (2**63 - 1)
+
+
 def keys_of(ids: Iterable[str]) -> Keys:
-    digests = b"".join([blake2b(text.encode(), digest_size=8).digest() for text in ids])
-    return np.frombuffer(digests, "<i8") & _POSITIVE
+    return np.fromiter(map(key_of, ids), np.int64)
 
 
 def partitions_of(keys: Any) -> Any:

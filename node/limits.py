@@ -3,6 +3,17 @@
 MAX_BODY = 32 * 2**20
 """Bytes in one API request."""
 
+MAX_URL = 65_536
+"""Bytes in a request's path and query."""
+
+MAX_REQUESTS = 4_096
+MAX_BUFFERED = 3 * MAX_BODY
+"""API requests that one server works on at once, and the bytes of their bodies."""
+
+BODY_SECONDS = 30.0
+IDLE_SECONDS = 30.0
+"""How long a client may take to send a body, and to send the next request's headers."""
+
 MAX_BATCH = 100_000
 """Rows or pairs in one API request."""
 
@@ -16,6 +27,10 @@ MAX_NEIGHBOURS = 500
 
 MAX_N = 1_000
 """Items in one recommendation, and users in one batch of recommendations."""
+
+MAX_DEPTH = 20
+MAX_ASKED = 50_000
+"""Hops and users in one search through friends."""
 
 MAX_DEADLINE = 300.0
 """Seconds that a caller may allow for an answer."""

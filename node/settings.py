@@ -10,7 +10,9 @@ Rating = Annotated[float, Field(strict=True, ge=-MAX_RATING, le=MAX_RATING, allo
 Scale = tuple[float, float]
 
 
-class Settings(BaseModel):
+class SettingsChange(BaseModel):
+    """Some of the settings."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     scale: tuple[Rating, Rating] = Field((1, 5), description="The lowest and highest rating.")
@@ -75,6 +77,14 @@ class Settings(BaseModel):
         6.0, ge=0, le=1_000, description="Beta of the tanh that turns feedback into trust."
     )
     memory: float = Field(0.8, ge=0, le=1, description="Gamma: how much past feedback is kept.")
+
+    def applied_to(self, settings: "Settings") -> "Settings":
+        """`settings`, with those fields changed that were given here."""
+        return Settings.model_validate(dict(settings) | self.model_dump(exclude_unset=True))
+
+
+class Settings(SettingsChange):
+    """All of the settings, which must suit one another."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -114,9 +114,10 @@ class Gossip:
         return PERIOD
 
     async def _visit_seeds(self) -> float:
-        await asyncio.gather(*(self._visit(seed, "-", _TIMEOUT) for seed in self._seeds))
-        alone = self._peers.me and not self._met_member
-        return SEED_PERIOD if self.joined.is_set() and not alone else PERIOD / 4
+        met = await asyncio.gather(*(self._visit(seed, "-", _TIMEOUT) for seed in self._seeds))
+        if not self.joined.is_set():
+            return PERIOD / 4
+        return SEED_PERIOD if all(met) and self._met_member else PERIOD
 
     async def _visit(self, address: str, node: str, seconds: float) -> bool:
         envelope = self._peers.envelope(node, seconds)

@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from node.cluster.addresses import HostPort
 from node.wire.fields import Count, Number
 
 SUSPECT_AFTER = 4.0
@@ -20,14 +21,13 @@ DEAD_AFTER = 9.0
 """Seconds of silence after which the next holders answer for it. No data moves."""
 
 NodeId = Annotated[str, Field(pattern=r"^[0-9a-f]{1,32}$")]
-Address = Annotated[str, Field(pattern=r"^([\w.-]{1,253}|\[[0-9a-fA-F:.]{2,45}\]):\d{1,5}$")]
 State = Literal["alive", "suspect", "dead", "retired"]
 
 
 @dataclass(frozen=True)
 class Member:
     id: NodeId
-    address: Address
+    address: HostPort
     generation: Count = 0
     heartbeat: Count = 0
     retired: bool = False

@@ -13,7 +13,7 @@ from node.cluster.charter import Allegiance, Charter
 from node.cluster.clock import Clock
 from node.cluster.members import Members
 from node.cluster.placement import Placement
-from node.errors import NotFound, Refusal, Unavailable
+from node.errors import NotFound, Refusal, Silent, Unavailable
 from node.tasks import attempt
 from node.wire.codec import Reply, Request
 from node.wire.transport import Envelope, Transport
@@ -39,6 +39,11 @@ class Peers:
         """Called with the old placement when it changes."""
         self.placement = Placement(members.placed(), members.running(time.monotonic()))
         self._calls: dict[str, set[asyncio.Timeout]] = defaultdict(set)
+
+    @property
+    def outlook(self) -> str:
+        """Equal in processes that see the same members and the same charter."""
+        return f"{self.placement.digest} {self.charter.epoch} {self.charter.stamp}"
 
     def found_cluster(self) -> None:
         self.allegiance = Allegiance(f"{time.time_ns():x}{secrets.token_hex(12)}")
@@ -69,9 +74,9 @@ class Peers:
         """Raises a `Refusal` by the deadline, or as soon as the node is given up for dead."""
         seconds = deadline - time.monotonic()
         if seconds <= 0:
-            raise Unavailable("the deadline has passed")
+            raise Silent("the deadline has passed")
         if node not in self.placement.running:
-            raise Unavailable(f"node {node} is not running")
+            raise Silent(f"node {node} is not running")
         try:
             async with asyncio.timeout(seconds) as limit:
                 if node == self.me:
@@ -84,7 +89,7 @@ class Peers:
                 finally:
                     self._calls[node].discard(limit)
         except TimeoutError:
-            raise Unavailable(f"node {node} did not answer in time") from None
+            raise Silent(f"node {node} did not answer in time") from None
         self.members.heard_from(node, time.monotonic())
         return reply
 

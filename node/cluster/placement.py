@@ -1,6 +1,7 @@
 """Which nodes hold each partition, by rendezvous hashing. Every node works it out alike."""
 
 from collections.abc import Iterator
+from zlib import crc32
 
 import numpy as np
 
@@ -17,6 +18,7 @@ class Placement:
         self.placed = placed
         self.running = running
         nodes = sorted(placed)
+        self.digest = crc32(repr((nodes, sorted(running))).encode())
         merit = mix(mix(keys_of(nodes)[None, :], np.arange(PARTITIONS)[:, None]), 0)
         best = np.argsort(-merit, axis=1)[:, :COPIES].tolist()
         self.holders = [tuple(nodes[at] for at in row) for row in best]

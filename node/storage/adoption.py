@@ -12,9 +12,10 @@ from pathlib import Path
 
 from node.cluster.gossip import Gossip
 from node.cluster.peers import Peers
+from node.errors import StartError
 from node.ids import PARTITIONS
-from node.storage.database import Database, NewerFormat
-from node.storage.folder import Folder, FolderError, Identity, numbered
+from node.storage.database import Database
+from node.storage.folder import Folder, Identity, numbered
 from node.storage.repair import Repair
 from node.storage.replication import Replication
 from node.storage.store import CHARTER, Store
@@ -74,7 +75,7 @@ class Adoption:
                 self._adopted.append(folder)
                 log.info("folder adopted", extra={"folder": str(path), "member": identity.id})
                 return [identity.id] if identity.id in self._peers.members.entries else []
-        except (FolderError, NewerFormat, sqlite3.Error) as error:
+        except (StartError, sqlite3.Error) as error:
             self._unreadable.add(path)
             log.error("folder cannot be adopted", extra={"folder": str(path), "reason": str(error)})
         finally:
@@ -91,7 +92,7 @@ class Adoption:
         try:
             epoch = CHARTER.validate_python(db.meta("charter", {})).epoch
             if epoch > self._peers.charter.epoch:
-                raise FolderError("it is of a later epoch than the running nodes")
+                raise StartError("it is of a later epoch than the running nodes")
             if epoch < self._peers.charter.epoch:
                 return  # the cluster has been reset since
             for partition in range(PARTITIONS):

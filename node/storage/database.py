@@ -2,14 +2,16 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from node.storage.rows import ERASED, TICKET, Digest, Row
+from node.errors import StartError
+from node.storage.rows import ERASED, RATING, TICKET, Digest, Row
 
 FORMAT = 1
 
@@ -25,20 +27,19 @@ PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 _UPSERT = """
-INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)
+INSERT INTO rows VALUES {}
 ON CONFLICT (partition, owner, kind, key)
 DO UPDATE SET value = excluded.value, stamp = excluded.stamp WHERE excluded.stamp > stamp
 """
+_AT_ONCE = 128
+"""Rows in one statement. Each statement must win the interpreter's lock back from other threads."""
+_UPSERT_ONE, _UPSERT_MANY = (_UPSERT.format(",".join(["(?,?,?,?,?,?)"] * n)) for n in (1, _AT_ONCE))
 _OWNERS = "owner IN (SELECT value FROM json_each(:owners))"
 # The product makes the sum tell {1, 4} from {2, 3}; each term is below 2^40, so it cannot overflow.
 _DIGEST = "count(*), coalesce(sum((stamp % 2147483629) * (stamp % 2147483587) % 1099511627689), 0)"
 
-Owners = Mapping[int, Iterable[str] | None]
+Owners = Mapping[int, Collection[str] | None]
 """By partition: some of its owners, or None for all."""
-
-
-class NewerFormat(Exception):
-    pass
 
 
 class Database:
@@ -55,7 +56,7 @@ class Database:
         self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
         (found,) = self._db.execute("PRAGMA user_version").fetchone()
         if found > FORMAT:
-            raise NewerFormat(f"{path} has format {found}, and this release reads up to {FORMAT}")
+            raise StartError(f"{path} has format {found}, and this release reads up to {FORMAT}")
         self._db.execute("PRAGMA journal_mode = WAL")
         self._db.execute("PRAGMA synchronous = FULL")
         self._db.execute("PRAGMA secure_delete = ON")
@@ -89,7 +90,10 @@ class Database:
         owners: dict[int, set[str]] = defaultdict(set)
         for partition, owner in {row[:2] for row in rows}:
             owners[partition].add(owner)
-        self._db.executemany(_UPSERT, rows)
+        most = len(rows) - len(rows) % _AT_ONCE
+        fields = chain.from_iterable(rows[:most])
+        self._db.executemany(_UPSERT_MANY, zip(*[fields] * (6 * _AT_ONCE), strict=True))
+        self._db.executemany(_UPSERT_ONE, rows[most:])
         erased = self._select("partition, owner, stamp", owners, f"AND kind = {ERASED}")
         self._db.executemany(
             "DELETE FROM rows WHERE partition = ? AND owner = ? AND stamp < ? "
@@ -121,6 +125,11 @@ class Database:
     def has_data(self) -> bool:
         query = "SELECT 1 FROM rows WHERE value IS NOT NULL LIMIT 1"
         return self._db.execute(query).fetchone() is not None
+
+    def extremes(self) -> tuple[float, float] | None:
+        query = f"SELECT min(value), max(value) FROM rows WHERE kind = {RATING}"
+        low, high = self._db.execute(query).fetchone()
+        return None if low is None else (low, high)
 
     def drop(self, partitions: Iterable[int]) -> None:
         self._db.executemany("DELETE FROM rows WHERE partition = ?", [(p,) for p in partitions])

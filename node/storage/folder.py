@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
@@ -13,10 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from node.cluster.charter import Allegiance
 from node.cluster.members import Member, NodeId
-
-
-class FolderError(Exception):
-    pass
+from node.errors import StartError
 
 
 @dataclass(frozen=True)
@@ -81,10 +79,19 @@ class Folder:
             return _IDENTITY.validate_json(self._identity.read_bytes())
         except FileNotFoundError:
             if self.database.exists():
-                raise FolderError(f"{self._identity} is missing beside its database") from None
+                raise StartError(f"{self._identity} is missing beside its database") from None
             return None
         except ValidationError:
-            raise FolderError(f"{self._identity} is damaged") from None
+            raise StartError(f"{self._identity} is damaged") from None
+
+    def firm_sibling(self) -> Identity | None:
+        """Of another folder of this one's pool, if any has stored something."""
+        for path in numbered(self.path.parent):
+            with suppress(OSError, ValidationError):
+                identity = _IDENTITY.validate_json((path / self._identity.name).read_bytes())
+                if identity.allegiance.firm:
+                    return identity
+        return None
 
     def remember(self, identity: Identity) -> None:
         draft = self._identity.with_suffix(".new")

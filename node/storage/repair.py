@@ -31,7 +31,7 @@ _SECONDS = 30.0
 
 
 class Repair:
-    """`on_change` is called when `current` changes; `loading` says that a bulk load is running."""
+    """`on_change` is called when `is_current` may change; `loading` tells of a bulk load."""
 
     def __init__(
         self,
@@ -61,11 +61,6 @@ class Repair:
         peers.handlers[Compare] = self._compare
         peers.handlers[Differ] = self._differ
 
-    @property
-    def current(self) -> set[int]:
-        """Held partitions that this node may answer for."""
-        return self._held.intersection(self._store.whole).difference(self._compared)
-
     def is_current(self, partition: int) -> bool:
         return partition in self._store.whole and partition not in self._compared
 
@@ -94,7 +89,7 @@ class Repair:
         # Members with data that we had never heard of: what we took for empty may not be.
         reunited = any(member.seasoned for member in strangers)
         self._doubt_empty_copies |= reunited
-        self._strays |= bool(before - self._held)
+        self._strays = True
         self._replication.lagging |= new.running - old.running
         self.fall_behind(
             p
@@ -115,12 +110,14 @@ class Repair:
             self._compared.setdefault(partition, set())
         if self._compared:
             await self._catch_up()
-        due = time.monotonic() >= self._next_patrol and not self._loading()
+        started = time.monotonic()
+        due = started >= self._next_patrol and not self._loading()
         if due or self._strays:
             await self._hand_over()
         if due:
             await self._patrol()
-            self._next_patrol = time.monotonic() + PATROL_PERIOD
+            took = time.monotonic() - started
+            self._next_patrol = started + min(max(PATROL_PERIOD, 10 * took), 10 * PATROL_PERIOD)
         return 0.25 if self.busy else PATROL_PERIOD
 
     async def _catch_up(self) -> None:
@@ -159,7 +156,8 @@ class Repair:
             for partition, digest in digests.items()
             if partition not in self._held and (digest != NOTHING or partition in self._store.whole)
         ]
-        self._strays = bool(strays)
+        # A copy that waits for a dead holder stays, but is no work in hand.
+        self._strays = any(placement.live_holders[p] == placement.holders[p] for p in strays)
         safe: dict[int, set[str]] = {partition: set() for partition in strays}
         for node in {node for p in strays for node in placement.live_holders[p]}:
             theirs = [p for p in strays if node in placement.holders[p]]

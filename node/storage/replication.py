@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from itertools import chain
 
 from node.batching import Batcher
@@ -24,7 +24,15 @@ OnCommit = Callable[[dict[int, set[str]], int], None]
 
 
 class Replication:
-    def __init__(self, peers: Peers, store: Store, tasks: Tasks, on_commit: OnCommit) -> None:
+    def __init__(
+        self,
+        peers: Peers,
+        store: Store,
+        tasks: Tasks,
+        before_commit: Callable[[], Awaitable[None]],
+        on_commit: OnCommit,
+    ) -> None:
+        self._before_commit = before_commit
         self._peers = peers
         self._store = store
         self._tasks = tasks
@@ -32,13 +40,19 @@ class Replication:
         self._commits: Batcher[int, Sequence[Row], None] = Batcher(self._commit, tasks, serial=True)
         self._highest = [0] * PARTITIONS
         self._in_flight: Counter[str] = Counter()
+        self._copies: set[asyncio.Task[Copied | Refusal]] = set()
         self.lagging: set[str] = set()
         """Holders that missed a copy."""
         peers.handlers[Copy] = self._take_copy
 
     @property
     def busy(self) -> bool:
-        return any(self._in_flight.values())
+        return bool(self._copies)
+
+    async def flush(self, seconds: float) -> None:
+        """Give the copies that are under way this long to arrive."""
+        if self._copies:
+            await asyncio.wait(self._copies, timeout=seconds)
 
     async def commit(self, rows: Sequence[Row], epoch: int) -> None:
         """Store rows here. Concurrent calls share a transaction."""
@@ -77,7 +91,10 @@ class Replication:
         copies = {}
         for node, share in shares.items():
             part = rows if share == partitions else [row for row in rows if row[0] in share]
-            copies[self._tasks.start(attempt(self._send(node, part, epoch)))] = share
+            task = self._tasks.start(attempt(self._send(node, part, epoch)))
+            copies[task] = share
+            self._copies.add(task)
+            task.add_done_callback(self._copies.discard)
         await self.commit(rows, epoch)
 
         lacking = set(partitions) if placement.quorum > 1 else set()
@@ -119,6 +136,7 @@ class Replication:
 
     async def _commit(self, epoch: int, batches: list[Sequence[Row]]) -> list[None]:
         rows = list(chain.from_iterable(batches))
+        await self._before_commit()
         owners = await self._store.merge(rows, epoch)
         self._peers.clock.observe(self._store.latest)
         self._on_commit(owners, len(rows))

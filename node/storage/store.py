@@ -11,10 +11,10 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 
 from node.cluster.charter import Charter
-from node.errors import Unavailable
+from node.errors import StartError, Unavailable
 from node.ids import PARTITIONS
 from node.storage.database import Database, is_damage
-from node.storage.folder import Folder, FolderError
+from node.storage.folder import Folder
 from node.storage.rows import Digest, Row
 
 log = logging.getLogger(__name__)
@@ -23,14 +23,13 @@ CHARTER = TypeAdapter(Charter)
 
 
 class Store:
-    """`has_copies` says whether other nodes could refill a damaged database.
+    """The attributes are written by the worker thread, each in one assignment."""
 
-    The attributes are written by the worker thread, each in one assignment.
-    """
-
-    def __init__(self, folder: Folder, has_copies: Callable[[], bool]) -> None:
+    def __init__(self, folder: Folder, has_copies: bool) -> None:
+        self.has_copies = has_copies
+        """Whether other nodes could refill a damaged database."""
         self._folder = folder
-        self._has_copies = has_copies
+        self._deleted = True
         self._thread = ThreadPoolExecutor(1, "store")
         self._digests: dict[int, Digest] = {}
         self._sizes: dict[int, int] = {}
@@ -42,12 +41,13 @@ class Store:
         try:
             self._db = Database(folder.database)
         except sqlite3.Error as error:
-            if not (is_damage(error) and has_copies()):
-                raise FolderError(f"cannot open {folder.database}: {error}") from None
+            if not (is_damage(error) and has_copies):
+                raise StartError(f"cannot open {folder.database}: {error}") from None
             self._replace(error)
         self.charter = CHARTER.validate_python(self._db.meta("charter", {}))
         self.whole = frozenset(self._db.meta("whole", []))
         self.latest = self._db.meta("latest", 0)
+        self.seasoned = self._db.has_data()
 
     @property
     def size(self) -> int:
@@ -73,6 +73,7 @@ class Store:
                 owners = db.merge(rows)
                 db.set_meta("latest", latest)
             self.latest = latest
+            self._deleted |= None in map(itemgetter(4), rows)
             for partition in owners:
                 self._digests.pop(partition, None)
             return owners
@@ -99,6 +100,7 @@ class Store:
                     self._set_whole(db, self.whole - {partition})
                     db.drop([partition])
                 del self._digests[partition], self._sizes[partition]
+                self._deleted = True
 
         await self.run(work)
 
@@ -111,11 +113,21 @@ class Store:
             with db.transaction():
                 if charter.epoch != self.charter.epoch:
                     db.drop(range(PARTITIONS))
-                    self._digests, self._sizes = {}, {}
+                    self._digests, self._sizes, self._deleted = {}, {}, True
                 db.set_meta("charter", CHARTER.dump_python(charter))
             self.charter = charter
 
         await self.run(work)
+
+    async def scrub(self) -> None:
+        """Leave no trace in the files of what has been deleted."""
+
+        def work(db: Database) -> None:
+            db.scrub()
+            self._deleted = False
+
+        if self._deleted:
+            await self.run(work)
 
     def _digest(self, db: Database, partition: int) -> Digest:
         if partition not in self._digests:
@@ -132,7 +144,7 @@ class Store:
         try:
             return work(self._db)
         except sqlite3.Error as error:
-            if is_damage(error) and self._has_copies():
+            if is_damage(error) and self.has_copies:
                 self._db.close()
                 self._replace(error)
             raise Unavailable(f"storage failed: {error}") from None

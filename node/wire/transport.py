@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import aiohttp
 from aiohttp import web
 
-from node.errors import NotFound, Refusal, TooLarge, Unauthorised, Unavailable, refusal
+from node.errors import NotFound, Refusal, Silent, TooLarge, Unauthorised, Unavailable, refusal
 from node.limits import MAX_DEADLINE, MAX_FRAME
 from node.logs import request_id
 from node.wire.codec import BadMessage, Reply, Request, decode, encode
@@ -45,11 +45,11 @@ Handler = Callable[[Envelope, Request[Any]], Awaitable[object]]
 
 
 class Transport:
-    """Signs with the first secret and accepts any. Without one, seals only catch accidents."""
+    """Signs with the first secret and accepts any. An empty one only catches accidents."""
 
     def __init__(self, cluster_secrets: Sequence[bytes], tls: ssl.SSLContext | None) -> None:
         self.traffic = Traffic()
-        self._secrets = cluster_secrets or [b""]
+        self._secrets = cluster_secrets
         self._scheme = "https" if tls else "http"
         self._session = aiohttp.ClientSession(
             # No pool limit: a request that waits for others must never hold what they need.
@@ -87,7 +87,7 @@ class Transport:
         except Unauthorised:
             raise Unavailable(f"{address} does not share this cluster's secret") from None
         except (aiohttp.ClientError, OSError, EOFError, ValueError) as error:
-            raise Unavailable(f"{address} did not answer ({type(error).__name__})") from None
+            raise Silent(f"{address} did not answer ({type(error).__name__})") from None
         self.traffic.bytes += length
         try:
             reply = await _read(request.reply if response.status == 200 else str, digest, answer)

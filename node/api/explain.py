@@ -1,0 +1,103 @@
+"""`explain=true`: the parts of an estimate, and the neighbours behind it."""
+
+import time
+from typing import NotRequired
+
+from typing_extensions import TypedDict
+
+from node.api.fields import Deadline, Name, Query, Ttl
+from node.api.gateway import Gateway
+from node.api.predictions import Prediction, documents_of, predict, rounded
+from node.engine.inspection import Inspect
+from node.engine.prediction import PARTS, default_ttl
+from node.engine.recursion import Method
+from node.errors import Silent
+from node.ids import key_of
+
+_EXPLAINED = 6
+"""Neighbours at each level whose own neighbours are shown."""
+
+
+class PredictQuery(Query):
+    item: Name
+    user: Name | None = None
+    method: Method = "blend"
+    ttl: Ttl | None = None
+    deadline: Deadline = 3.0
+    explain: bool = False
+
+
+class Neighbour(TypedDict):
+    user: str
+    similarity: float
+    trust: float
+
+
+class Witness(Neighbour):
+    """A neighbour who rated the item, or who predicted it from its own `neighbours`."""
+
+    rating: float
+    predicted: bool
+    neighbours: "list[Witness]"
+
+
+class Explanation(TypedDict):
+    parts: dict[str, float]
+    ttl: int
+    neighbours: list[Witness]
+
+
+class Explained(Prediction):
+    explanation: NotRequired[Explanation]
+
+
+async def explained(gateway: Gateway, user: str | None, query: PredictQuery) -> Explained:
+    settings, pairs = gateway.peers.charter.settings, [(user, query.item)]
+    ttl = default_ttl(query.method, settings.ttl) if query.ttl is None else query.ttl
+    deadline = time.monotonic() + query.deadline
+    found, refusals = await predict(gateway, pairs, query.method, ttl, query.deadline)
+    if refusals:
+        raise refusals[0][1]
+    (answer,) = documents_of(gateway, pairs, query.method, found)
+    parts = dict(zip(PARTS, rounded(found.parts[0], settings.scale), strict=True))
+    explanation: Explanation = {"parts": parts, "ttl": ttl, "neighbours": []}
+    if answer["basis"] in ("own", "none"):
+        explanation["parts"] = {}
+    elif user and answer["basis"] in ("neighbours", "recursive"):
+        try:
+            explanation["neighbours"] = await _witnesses(gateway, user, query, ttl, deadline)
+        except Silent:
+            answer["partial"] = True
+    return {**answer, "explanation": explanation}
+
+
+async def _witnesses(
+    gateway: Gateway, user: str, query: PredictQuery, ttl: int, deadline: float
+) -> list[Witness]:
+    """Retraces one level of the recursion, most trusted first."""
+    key, method = key_of(user), query.method
+    hood = await gateway.call(key, Inspect(key, key_of(query.item)), deadline - time.monotonic())
+    trusts = {n.user: n.residual_trust if method == "blend" else n.trust for n in hood.neighbours}
+    trusted = sorted((n for n in hood.neighbours if trusts[n.user]), key=lambda n: -trusts[n.user])
+    said = {one.user: one.rating for one in trusted if one.rating is not None}
+    if ttl and (not said or gateway.peers.charter.settings.recursion == "eager"):
+        pairs = [(one.user, query.item) for one in trusted if one.rating is None]
+        found, _ = await predict(gateway, pairs, method, ttl - 1, deadline - time.monotonic())
+        for answer in documents_of(gateway, pairs, method, found):
+            if answer["basis"] in ("neighbours", "recursive"):
+                said[answer["user"] or ""] = answer["rating"] or 0.0
+    witnesses: list[Witness] = [
+        {
+            "user": one.user,
+            "similarity": one.similarity,
+            "trust": trusts[one.user],
+            "rating": said[one.user],
+            "predicted": one.rating is None,
+            "neighbours": [],
+        }
+        for one in trusted
+        if one.user in said
+    ]
+    for witness in [witness for witness in witnesses if witness["predicted"]][:_EXPLAINED]:
+        witness["neighbours"] = await _witnesses(gateway, witness["user"], query, ttl - 1, deadline)
+    return witnesses

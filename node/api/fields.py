@@ -1,0 +1,53 @@
+"""Field types that the API's models share."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, WithJsonSchema
+from pydantic_core import core_schema
+
+from node.limits import MAX_DEADLINE, MAX_ID, MAX_TTL
+
+NO_NUL = r"^[^\x00]*$"
+_WIDEST = 10**38
+
+
+def _id_schema(*_: Any) -> core_schema.CoreSchema:
+    text = core_schema.str_schema(min_length=1, max_length=MAX_ID, pattern=NO_NUL, strict=True)
+    number = core_schema.int_schema(ge=-_WIDEST, le=_WIDEST, strict=True)
+    return core_schema.union_schema(
+        [text, core_schema.no_info_after_validator_function(str, number)],
+        mode="left_to_right",
+        custom_error_type="id",
+        custom_error_message=f"an id is text of 1 to {MAX_ID} characters, or a whole number",
+    )
+
+
+_TEXT = {"type": "string", "minLength": 1, "maxLength": MAX_ID, "pattern": NO_NUL}
+_NUMBER = {"type": "integer", "minimum": -_WIDEST, "maximum": _WIDEST}
+
+Id = Annotated[str, GetPydanticSchema(_id_schema), WithJsonSchema({"anyOf": [_TEXT, _NUMBER]})]
+"""In a body, where the number 196 is the id "196"."""
+Name = Annotated[str, Field(min_length=1, max_length=MAX_ID, pattern=NO_NUL)]
+"""An id in a query, or a category."""
+
+Ttl = Annotated[
+    int, Field(ge=0, le=MAX_TTL, description="Levels of neighbours' neighbours to ask.")
+]
+Deadline = Annotated[
+    float,
+    Field(ge=0.01, le=MAX_DEADLINE, description="Seconds after which a partial answer is given."),
+]
+
+
+class Query(BaseModel):
+    """An unknown parameter is refused: a misspelt `user` must not get an anonymous answer."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True, strict=True)
+
+
+class UserQuery(Query):
+    user: Name

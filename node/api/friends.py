@@ -1,0 +1,148 @@
+"""`/ask`, `/feedback` and `GET /trust`: recommendation through declared links."""
+
+import asyncio
+import hmac
+import secrets
+import time
+from random import Random
+from typing import Annotated
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from node.api.fields import Body, Deadline, Name, UserQuery
+from node.api.gateway import SECONDS, Gateway
+from node.api.reads import read
+from node.api.writes import check_scale
+from node.arrays import Keys
+from node.daemon.messages import Pass, Spend
+from node.errors import Refusal
+from node.ids import key_of, keys_of
+from node.limits import MAX_ASKED, MAX_DEPTH
+from node.settings import Rating
+from node.social import search, ticket
+from node.social.choice import choose
+from node.storage.rows import RATING
+
+TICKET_SECONDS = 30 * 24 * 3600
+
+
+class AskQuery(UserQuery):
+    category: Name
+    depth: Annotated[int, Field(ge=1, le=MAX_DEPTH)] = search.DEPTH
+    budget: Annotated[int, Field(ge=1, le=MAX_ASKED)] = search.BUDGET
+    deadline: Deadline = 3.0
+    seed: int | None = Field(None, description="Makes the choice repeatable.")
+
+
+class FeedbackBody(Body):
+    ticket: Annotated[str, Field(max_length=16_384)]
+    rating: Rating
+
+
+class Advice(TypedDict):
+    item: str | None
+    via: str | None
+    trust: float | None
+    ticket: str | None
+    responses: int
+    asked: int
+    partial: bool
+
+
+class Feedback(TypedDict):
+    user: str
+    item: str
+    via: str
+    trust: float
+
+
+class Link(TypedDict):
+    friend: str
+    trust: float
+
+
+class Links(TypedDict):
+    user: str
+    links: list[Link]
+
+
+async def links(gateway: Gateway, query: UserQuery) -> Links:
+    """A user's declared links, with the trust that feedback has taught."""
+    found = await _links(gateway, query.user, SECONDS)
+    return {"user": query.user, "links": [{"friend": f, "trust": trust} for f, trust in found]}
+
+
+async def ask(gateway: Gateway, query: AskQuery) -> Advice:
+    """Ask a user's friends, and theirs, for an item of a category that the user has not rated.
+
+    `item`, `via`, `trust` and `ticket` are null when nobody answers.
+    """
+    deadline = time.monotonic() + query.deadline
+    own, rated = await asyncio.gather(
+        _links(gateway, query.user, query.deadline), read(gateway, query.user, RATING)
+    )
+    exclude = keys_of([item for _, item, _ in rated])
+    walk, partial = search.Search(query.user, own, query.depth, query.budget), False
+    while walk.frontier:
+        partial |= await _advance(gateway, walk, query.category, exclude, deadline)
+    chosen = choose(walk.responses, gateway.peers.charter.settings.sharpness, Random(query.seed))
+    signed = None
+    if chosen:
+        expires = gateway.peers.clock.now() / 1e9 + TICKET_SECONDS
+        fields = query.user, chosen.via, chosen.item, chosen.preference, secrets.token_hex(12)
+        signed = ticket.sign(ticket.Ticket(*fields, expires), _ticket_keys(gateway)[0])
+    return {
+        "item": chosen.item if chosen else None,
+        "via": chosen.via if chosen else None,
+        "trust": chosen.trust if chosen else None,
+        "ticket": signed,
+        "responses": len(walk.responses),
+        "asked": walk.asked,
+        "partial": partial or walk.silent > 0,
+    }
+
+
+async def feedback(gateway: Gateway, body: FeedbackBody) -> Feedback:
+    """Rate what `/ask` gave. It stores the rating and updates trust in `via`, once."""
+    try:
+        it = ticket.verify(body.ticket, _ticket_keys(gateway), gateway.peers.clock.now() / 1e9)
+    except ticket.InvalidTicket as error:
+        raise Refusal(str(error)) from None
+    check_scale(body.rating, gateway.peers.charter.settings.scale)
+    issued, attempt = int((it.expires - TICKET_SECONDS) * 1e9), secrets.token_hex(6)
+    spend = Spend(it.user, it.via, it.item, it.preference, it.nonce, issued, body.rating, attempt)
+    spent = await gateway.call(key_of(it.user), spend)
+    return {"user": it.user, "item": it.item, "via": it.via, "trust": spent.trust}
+
+
+async def _links(gateway: Gateway, user: str, seconds: float) -> list[tuple[str, float]]:
+    passed = await gateway.call(key_of(user), Pass([user], None, keys_of([]), True), seconds)
+    return passed.links.get(user, [])
+
+
+async def _advance(
+    gateway: Gateway, walk: search.Search, category: str, exclude: Keys, deadline: float
+) -> bool:
+    """Ask one level. A silent node may use half of the time left, so that deeper ones get some."""
+    users, onward = walk.frontier, walk.wants_links
+    replies: dict[str, search.Reply] = {}
+    partial = False
+    for at, result in await gateway.scatter(
+        keys_of(users),
+        lambda at: Pass([users[place] for place in at.tolist()], category, exclude, onward),
+        (deadline - time.monotonic()) / (2 if onward else 1),
+    ):
+        if not isinstance(result, Refusal):
+            replies |= {users[place]: result.links.get(users[place], ()) for place in at.tolist()}
+            replies |= {user: search.Recommendation(*it) for user, it in result.offers.items()}
+            partial |= result.partial
+    walk.advance(replies)
+    return partial
+
+
+def _ticket_keys(gateway: Gateway) -> list[bytes]:
+    """The cluster's id is random and never shown, so tickets are safe without a secret too."""
+    peers = gateway.peers
+    scope = f"ticket {peers.allegiance.cluster} {peers.charter.epoch}".encode()
+    return [hmac.digest(secret, scope, "sha256") for secret in gateway.secrets]

@@ -1,0 +1,42 @@
+"""Errors as `application/problem+json` (RFC 9457)."""
+
+from http import HTTPStatus
+
+import orjson
+from aiohttp import web
+from pydantic import ValidationError
+from typing_extensions import TypedDict
+
+MEDIA_TYPE = "application/problem+json"
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "1"},
+}
+
+
+class Problem(TypedDict):
+    title: str
+    status: int
+    detail: str
+
+
+def problem(status: int, detail: str) -> web.Response:
+    printable = detail.encode(errors="backslashreplace").decode()
+    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable)
+    body, headers = orjson.dumps(document), _HEADERS.get(status)
+    return web.Response(status=status, body=body, content_type=MEDIA_TYPE, headers=headers)
+
+
+def invalid(error: ValidationError) -> web.Response:
+    """Names the first fault and its place. Rows count from 0."""
+    fault = error.errors(include_url=False, include_input=False)[0]
+    place = list(fault["loc"])
+    if place and isinstance(place[0], int):
+        place[0] = f"row {place[0]}"
+    words = [str(part)[:80] for part in place]
+    message = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "extra_forbidden":
+        message = "there is no such parameter or field"
+    too_many = fault["type"] == "too_long" and len(place) < 2
+    return problem(413 if too_many else 400, ": ".join([*words, message]))

@@ -1,0 +1,149 @@
+"""`/status` and the health checks."""
+
+import time
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from node.api.gateway import Gateway
+from node.cluster.charter import Purpose
+from node.cluster.members import State
+from node.daemon.messages import Condition, Report
+from node.engine.inspection import BRACKETS
+from node.errors import Unavailable
+
+_SECONDS = 5.0
+
+
+class MemberStatus(TypedDict):
+    """The figures are null while the node does not answer."""
+
+    id: str
+    address: str
+    state: State
+    ready: bool
+    users: int | None
+    ratings: int | None
+    stored_rows: int | None
+    cached_ratings: int | None
+    pending: int | None
+    rounds: int | None
+    messages: int | None
+    bytes: int | None
+    memory: int | None
+    cpu_seconds: float | None
+
+
+class Status(TypedDict):
+    service: Literal["trustmesh"]
+    nodes: int
+    users: int
+    ratings: int
+    items: int
+    links: int
+    empty: bool
+    complete: bool
+    settled: bool
+    pending: int
+    rounds: int
+    sweeps: int
+    messages: int
+    bytes: int
+    purpose: Purpose
+    epoch: str
+    trust_histogram: list[int]
+    members: list[MemberStatus]
+
+
+class Health(TypedDict):
+    status: Literal["ok"]
+
+
+async def live(gateway: Gateway) -> Health:
+    """The process is running."""
+    return {"status": "ok"}
+
+
+async def ready(gateway: Gateway) -> Health:
+    """This server has joined and caught up; 503 until then."""
+    if not gateway.host.ready:
+        raise Unavailable("still joining or catching up")
+    return {"status": "ok"}
+
+
+async def status(gateway: Gateway) -> Status:
+    """The whole cluster. The counts cover every user only when `complete` is true."""
+    peers = gateway.peers
+    reports = await _wave(gateway)
+    owners, now = peers.placement.owners, time.monotonic()
+    complete = all(peers.placement.live_holders) and all(
+        node in reports and reports[node].ready and reports[node].outlook == peers.outlook
+        for node in owners
+    )
+    settled = complete and _quiet(gateway, reports)
+    if settled and len(reports) > 1:
+        # Work may have passed from a node that was asked late to one that was asked early.
+        again = await _wave(gateway)
+        settled = _quiet(gateway, again) and _activity(again) == _activity(reports)
+    summaries = [report.summary for report in reports.values()]
+    members = [
+        _member(node, member.address, peers.members.state(node, now), reports.get(node))
+        for node, member in sorted(peers.members.entries.items())
+        if not member.retired or node in peers.placement.running
+    ]
+    return {
+        "service": "trustmesh",
+        "nodes": len(peers.placement.running & peers.placement.placed),
+        "users": sum(one.users for one in summaries),
+        "ratings": sum(one.ratings for one in summaries),
+        "items": sum(one.items for one in summaries),
+        "links": sum(one.links for one in summaries),
+        "empty": all(report.empty for report in reports.values()),
+        "complete": complete,
+        "settled": settled,
+        "pending": sum(one.pending for one in summaries),
+        "rounds": max((one.rounds for one in summaries), default=0),
+        "sweeps": max((one.sweeps for one in summaries), default=0),
+        "messages": sum(report.messages for report in reports.values()),
+        "bytes": sum(report.bytes for report in reports.values()),
+        "purpose": peers.charter.purpose,
+        "epoch": str(peers.charter.epoch),
+        "trust_histogram": [
+            sum(one.trust_histogram[bracket] for one in summaries) for bracket in range(BRACKETS)
+        ],
+        "members": members,
+    }
+
+
+async def _wave(gateway: Gateway) -> dict[str, Condition]:
+    requests = dict.fromkeys(gateway.peers.placement.running, Report())
+    return await gateway.peers.call_each(requests, time.monotonic() + _SECONDS)
+
+
+def _quiet(gateway: Gateway, reports: dict[str, Condition]) -> bool:
+    everyone = reports.keys() == gateway.peers.placement.running
+    return everyone and all(report.quiet for report in reports.values())
+
+
+def _activity(reports: dict[str, Condition]) -> dict[str, int]:
+    return {node: report.summary.activity for node, report in reports.items()}
+
+
+def _member(node: str, address: str, state: State, report: Condition | None) -> MemberStatus:
+    summary = report.summary if report else None
+    return {
+        "id": node,
+        "address": address,
+        "state": state,
+        "ready": bool(report and report.ready),
+        "users": summary.users if summary else None,
+        "ratings": summary.ratings if summary else None,
+        "stored_rows": report.stored_rows if report else None,
+        "cached_ratings": summary.cached_ratings if summary else None,
+        "pending": summary.pending if summary else None,
+        "rounds": summary.rounds if summary else None,
+        "messages": report.messages if report else None,
+        "bytes": report.bytes if report else None,
+        "memory": report.memory if report else None,
+        "cpu_seconds": round(report.cpu_seconds, 3) if report else None,
+    }

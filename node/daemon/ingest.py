@@ -1,0 +1,153 @@
+"""Keeps the engine in step with storage: a commit marks its owners, who are then read afresh."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import numpy as np
+import orjson
+
+from node.cluster.peers import Peers
+from node.daemon.runner import Runner
+from node.engine.holdings import Holdings, Record
+from node.ids import PARTITIONS
+from node.storage.database import Database, Owners
+from node.storage.rows import ITEM, LINK, RATING
+from node.storage.store import Store
+
+BULK_ROWS = 1_000
+BULK_GAP, BULK_HOLD = 0.4, 15.0
+"""Commits of `BULK_ROWS` less than the gap apart are a bulk load. Learning waits for its end, or
+for the hold."""
+_PERIOD = 0.1
+_PARTITIONS_AT_ONCE = 32
+
+
+class Ingest:
+    """Owns the runner, and replaces it when all derived state must go.
+
+    `is_current` says whether the copy of a partition here may be answered from.
+    """
+
+    def __init__(self, me: str, peers: Peers, store: Store, is_current: Callable[[int], bool]):
+        self.wake = asyncio.Event()
+        self.runner = Runner(me, peers, self.loading)
+        self._me = me
+        self._peers = peers
+        self._store = store
+        self._is_current = is_current
+        self._lock = asyncio.Lock()
+        self._loaded = np.zeros(PARTITIONS, bool)
+        self._marked: dict[int, set[str]] = {}
+        self._moved = True
+        self._bulk_began = self._bulk_seen = -np.inf
+
+    @property
+    def behind(self) -> bool:
+        return bool(self._moved or self._marked or self._lock.locked())
+
+    def has(self, partitions: Iterable[int]) -> bool:
+        return bool(self._loaded[list(partitions)].all())
+
+    def loading(self) -> bool:
+        now = time.monotonic()
+        return now - self._bulk_seen < BULK_GAP and now - self._bulk_began < BULK_HOLD
+
+    def note_rows(self, count: int) -> None:
+        if count >= BULK_ROWS:
+            now = time.monotonic()
+            # A load that never ends gives learning every other turn.
+            if now - self._bulk_seen >= BULK_GAP or now - self._bulk_began > 2 * BULK_HOLD:
+                self._bulk_began = now
+            self._bulk_seen = now
+
+    def committed(self, owners: dict[int, set[str]], rows: int) -> None:
+        self.note_rows(rows)
+        for partition, names in owners.items():
+            if self._loaded[partition]:
+                self._marked.setdefault(partition, set()).update(names)
+        if self._marked:
+            self.wake.set()
+
+    def replace(self) -> None:
+        """The placement, or which copies are current, has changed."""
+        self._moved = True
+        self.wake.set()
+
+    def restart(self) -> None:
+        self.runner.close()
+        self.runner = Runner(self._me, self._peers, self.loading)
+        self._loaded, self._marked = np.zeros(PARTITIONS, bool), {}
+        self.replace()
+
+    async def step(self) -> float:
+        if self._moved or not self.loading():
+            await self.catch_up()
+        if not self.behind:
+            return 60.0
+        await asyncio.sleep(_PERIOD)  # lets a stream of writes gather
+        return 0
+
+    async def catch_up(self) -> None:
+        """Return once the engine has all that was committed before the call."""
+        await asyncio.shield(self._catch_up())
+
+    async def _catch_up(self) -> None:
+        async with self._lock:
+            runner, loaded = self.runner, self._loaded
+            if self._moved:
+                await self._follow_placement(runner, loaded)
+            marked, self._marked = self._marked, {}
+            try:
+                await self._take(runner, {p: names for p, names in marked.items() if loaded[p]})
+            except BaseException:
+                self.committed(marked, 0)
+                raise
+
+    async def _follow_placement(self, runner: Runner, loaded: np.ndarray) -> None:
+        self._moved = False
+        placement = self._peers.placement
+        # A partition that was loaded stays so while it catches up: its changes get marked.
+        loaded &= placement.owned_by(self._me)
+        owned = np.flatnonzero(placement.owned_by(self._me) & ~loaded).tolist()
+        new = [partition for partition in owned if self._is_current(partition)]
+        loaded[new] = True
+        try:
+            parts = [await self._read(part) for part in _in_parts(dict.fromkeys(new))]
+            wanted = loaded.copy()
+
+            def place() -> None:
+                runner.engine.place(placement, wanted)
+                for holdings in parts:
+                    runner.engine.take_in(holdings)
+
+            await runner.change(place)
+        except BaseException:
+            loaded[new], self._moved = False, True
+            raise
+
+    async def _take(self, runner: Runner, owners: Owners) -> None:
+        many = sum(len(names or ()) for names in owners.values()) > BULK_ROWS
+        for part in _in_parts(owners) if many else filter(None, [owners]):
+            await runner.change(runner.engine.take_in, await self._read(part))
+
+    async def _read(self, owners: Owners) -> Holdings:
+        return await self._store.run(partial(_holdings, owners))
+
+
+def _in_parts(owners: Owners) -> list[Owners]:
+    """So that only some of the rows are Python objects at any time."""
+    entries = list(owners.items())
+    starts = range(0, len(entries), _PARTITIONS_AT_ONCE)
+    return [dict(entries[start : start + _PARTITIONS_AT_ONCE]) for start in starts]
+
+
+def _holdings(owners: Owners, db: Database) -> Holdings:
+    records = []
+    for item, _, text in db.values(owners, ITEM):
+        title, categories = orjson.loads(text)
+        records.append(Record(item, title, tuple(categories)))
+    names = [name for some in owners.values() for name in some or ()]
+    names += [record.item for record in records]
+    return Holdings.of(names, db.values(owners, RATING), db.values(owners, LINK), records)

@@ -1,0 +1,45 @@
+"""Keeps the identity file up to date, so that a restarted node finds its cluster again."""
+
+import asyncio
+from dataclasses import replace
+
+from node.cluster.charter import Allegiance
+from node.cluster.peers import Peers
+from node.errors import Unavailable
+from node.storage.folder import Folder, Identity
+
+
+class Keeper:
+    def __init__(self, folder: Folder, identity: Identity, peers: Peers) -> None:
+        self._folder = folder
+        self._saved = identity
+        self._peers = peers
+        self._vouched: tuple[object, object] | None = None
+        self._lock = asyncio.Lock()
+
+    async def commit_to_cluster(self) -> None:
+        """Call before storing anything: data must never be on disk without its cluster's id."""
+        peers = self._peers
+        if not peers.allegiance.firm:
+            peers.allegiance = Allegiance(peers.allegiance.cluster, firm=True)
+        standing = peers.allegiance, peers.placement
+        if standing != self._vouched:
+            await self.save()
+            self._vouched = standing
+
+    async def save(self) -> None:
+        await asyncio.shield(self._save())
+
+    async def _save(self) -> None:
+        async with self._lock:
+            members = tuple(
+                replace(member, generation=0, heartbeat=0, stopped=False)
+                for _, member in sorted(self._peers.members.entries.items())
+            )
+            identity = Identity(self._saved.id, self._peers.allegiance, members)
+            if identity != self._saved:
+                try:
+                    await asyncio.to_thread(self._folder.remember, identity)
+                except OSError as error:
+                    raise Unavailable(f"storage failed: {error.strerror}") from None
+                self._saved = identity
