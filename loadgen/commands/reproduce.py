@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from loadgen import options
+from loadgen import options, settings
 from loadgen.data.datasets import Dataset
 from loadgen.data.ratings import Scale
 from loadgen.display import Stage, print_table, say
@@ -64,6 +64,7 @@ def command(
     )
     if len(source.ratings) == experiment.raters:
         raise UserError(f"no user of {source.ratings.label} has a second rating to learn from")
+    settings.check({"scale": experiment.scale})
 
     store = Store(out, experiment)
     points = run_sweeps(experiment, store)

@@ -1,11 +1,13 @@
 """The product's two methods, on the node's own engines in an in-memory cluster."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from loadgen.methods.interface import Answers, Training
+from loadgen.settings import check
 from node.arrays import Ints
 from node.engine.prediction import NONE
 from node.engine.recursion import Method
@@ -36,7 +38,7 @@ class Thesis:
         ttl: Ttl = _DEFAULTS.ttl,
         trust: Literal["thesis", "pearson", "equal"] = _DEFAULTS.trust,
     ) -> None:
-        settings = Settings(scale=training.scale, neighbours=neighbours, ttl=ttl, trust=trust)
+        settings = {"neighbours": neighbours, "ttl": ttl, "trust": trust}
         self._training, self._cluster = training, loaded_cluster(training, nodes, settings)
         feed_homes(self._cluster)
         finish_gossip(self._cluster)
@@ -55,7 +57,7 @@ class Blend:
         nodes: Nodes = NODES,
         neighbours: Neighbours = _DEFAULTS.neighbours,
     ) -> None:
-        settings = Settings(scale=training.scale, neighbours=neighbours)
+        settings = {"neighbours": neighbours}
         self._training, self._cluster = training, loaded_cluster(training, nodes, settings)
         self._cluster.settle()
 
@@ -72,8 +74,9 @@ class Blend:
         return result
 
 
-def loaded_cluster(training: Training, nodes: int, settings: Settings) -> MemoryCluster:
+def loaded_cluster(training: Training, nodes: int, changes: Mapping[str, Any]) -> MemoryCluster:
     """It has the ratings and links, and has done no work on them yet."""
+    settings = check({**changes, "scale": training.scale})
     cluster, users = MemoryCluster(nodes, settings, training.seed), training.ids.users
     cluster.rate(training.frame().iter_rows())
     cluster.link(list(zip(*map(users.gather, training.declared.nonzero()), strict=True)))

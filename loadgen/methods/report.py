@@ -6,6 +6,8 @@ from loadgen.methods.published import COVERAGE_BOUND, HIDDEN_AT_ONCE, MAE_BOUND
 from loadgen.methods.scoring import Scores
 
 MODE = "in memory"
+ON_A_CLUSTER = ("thesis", "blend")
+"""The other methods are central."""
 
 
 def print_comparison(report: Scores) -> None:
@@ -17,6 +19,8 @@ def print_comparison(report: Scores) -> None:
         precision = figure(scores["precision_at_10"], ".4f")
         rows.append([name, *map(figure, figures), precision, figure(scores["seconds"], ".1f")])
         notes += [f"{name} {key}: {scores[key]}" for key in ("skipped", "failed") if key in scores]
+        if name.partition("@")[0] in ON_A_CLUSTER:
+            notes.append(f"{name} ran on an in-memory cluster, with no sockets or storage.")
         if "mae_typical" in scores:
             notes.append(f"{name}: its typical rating has MAE {figure(scores['mae_typical'])}.")
         if confidence := scores.get("confidence"):
@@ -35,7 +39,6 @@ def print_comparison(report: Scores) -> None:
     errors = ["MAE", "RMSE", "coverage", "cold MAE", "cold coverage"]
     print_table(["method", *errors, "precision@10", "seconds"], rows)
     print(
-        "thesis and blend run on an in-memory cluster; the others are central.",
         "Errors are over the ratings that a method answered; coverage is their share.",
         f"Cold users have under {FEW_RATINGS} training ratings: {report['cold_ratings']:,} of the "
         "hidden ratings are theirs.",

@@ -8,13 +8,11 @@ from loadgen.evaluation.metrics import overlay_quality
 from loadgen.methods.inmemory import NODES, ask, feed_homes, loaded_cluster
 from loadgen.methods.odonovan import THRESHOLD
 from loadgen.reproduction.experiment import RANGES, USUAL_RANGE, Fold, Row
-from node.arrays import Floats
+from node.arrays import Floats, Keys
 from node.engine.inspection import BRACKETS
 from node.engine.trusting import infer_trust
 from node.ids import NOBODY, keys_of
-from node.memory import MemoryCluster
 from node.overlay.exact import exact_neighbours
-from node.settings import Settings
 from node.trust.solver import HIGHEST, LOWEST
 
 TRUSTS = ("thesis", "pearson", "odonovan")
@@ -48,9 +46,9 @@ class GrowingOverlay:
 
     def __init__(self, fold: Fold, distance: str, neighbours: int) -> None:
         training = self._training = fold.training
-        settings = Settings(scale=training.scale, **fold.experiment.settings(distance, neighbours))
+        settings = fold.experiment.settings(distance, neighbours)
         self._fold, self._rounds = fold, 0
-        self.cluster: MemoryCluster = loaded_cluster(training, NODES, settings)
+        self.cluster = loaded_cluster(training, NODES, settings)
         feed_homes(self.cluster)
         self._sample = fold.users[training.profile_sizes[fold.users] > 0][:QUALITY_SAMPLE]
         _, self._exact = exact_neighbours(
@@ -95,7 +93,7 @@ class GrowingOverlay:
             for edge, count in zip(edges, counts, strict=False)
         ]
 
-    def _odonovan(self, keys: np.ndarray) -> Floats:
+    def _odonovan(self, keys: Keys) -> Floats:
         """Profile-level trust with its filter. It is global, so no node could work it out."""
         profile = self._fold.odonovan.profile
         known = keys_of(self._training.ids.users).tolist()

@@ -5,7 +5,6 @@ from loadgen.data.datasets import load_dataset
 from loadgen.data.split import split
 from loadgen.methods.inmemory import Blend, Thesis, loaded_cluster
 from loadgen.methods.scoring import Trial
-from node.settings import Settings
 from tests.support.methods import FOUR_CRITICS, predicted, recommended, training
 
 
@@ -28,7 +27,7 @@ def test_blend_answers_every_pair_and_ranks_what_is_left():
 def test_thesis_loses_nothing_by_leaving_the_model_unlearned():
     source = load_dataset("synthetic:200").ratings
     trial = Trial.of(split(source, "holdout"), (1, 5), None, 0, 0)
-    settled = loaded_cluster(trial.training, 2, Settings())
+    settled = loaded_cluster(trial.training, 2, {})
     settled.settle()
     ids = trial.training.ids
     found = settled.predict(ids.users.gather(trial.users), ids.items.gather(trial.items), "thesis")
