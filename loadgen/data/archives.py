@@ -30,6 +30,7 @@ _DAMAGE = (
     *(OSError, EOFError, ValueError, RuntimeError),  # the last is an encrypted or exotic zip
     *(zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile),
 )
+_WORKBOOK_PARTS = {"xl/workbook.xml", "META-INF/manifest.xml"}  # of xlsx and of ods
 _CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.[^/]*$|(readme|licen[cs]e)[^/]*$)", re.IGNORECASE)
 
 
@@ -70,24 +71,28 @@ def matching(names: list[str], wanted: str) -> list[str]:
 
 
 def _peel(data: bytes, name: str, wanted: str, packed: int) -> tuple[bytes, str] | None:
+    source = io.BytesIO(data)
+
+    def inflate(stream: IO[bytes]) -> bytes:
+        return _read(stream, name, lambda: min(packed, source.tell()))
+
     for layer, (magic, open_stream) in _COMPRESSIONS.items():
         if re.match(magic, data):
-            with open_stream(io.BytesIO(data)) as stream:
-                return _read(stream, name, packed), layer
+            with open_stream(source) as stream:
+                return inflate(stream), layer
     if data[257:263] in (b"ustar\0", b"ustar "):
-        with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as tar:
+        with tarfile.open(fileobj=source, mode="r:") as tar:
             member = _choose([entry.name for entry in tar if entry.isfile()], name, wanted)
-            content = tar.extractfile(member) or io.BytesIO()
-            return _read(content, name, packed), f"tar member {member!r}"
+            return inflate(tar.extractfile(member) or io.BytesIO()), f"tar member {member!r}"
     if data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        with zipfile.ZipFile(source) as archive:
             files = [entry for entry in archive.infolist() if not entry.is_dir()]
-            if "xl/workbook.xml" in archive.namelist():
+            if _WORKBOOK_PARTS.intersection(archive.namelist()):
                 limits.check_bytes(name, sum(entry.file_size for entry in files), packed)
                 return None
             member = _choose([entry.filename for entry in files], name, wanted)
             with archive.open(member) as stream:
-                return _read(stream, name, packed), f"zip member {member!r}"
+                return inflate(stream), f"zip member {member!r}"
     return None
 
 
@@ -101,10 +106,13 @@ def _choose(members: list[str], name: str, wanted: str) -> str:
     return found[0]
 
 
-def _read(stream: IO[bytes], name: str, packed: int | None = None) -> bytes:
-    """Read in steps, so that an endless or inflating stream stops at the limit."""
+def _read(stream: IO[bytes], name: str, packed: Callable[[], int | None] = lambda: None) -> bytes:
+    """Read in steps, so that an endless or inflating stream stops at the limit.
+
+    `packed` tells how many bytes of the file an inflating stream has used so far.
+    """
     held = io.BytesIO()
     while chunk := stream.read(2**22):
-        limits.check_bytes(name, held.tell() + len(chunk), packed)
+        limits.check_bytes(name, held.tell() + len(chunk), packed())
         held.write(chunk)
     return held.getvalue()

@@ -13,7 +13,7 @@ import polars as pl
 
 from loadgen.data import escaping, limits
 from loadgen.data.roles import Kind
-from loadgen.data.table import ROWS, SAMPLE, Table
+from loadgen.data.table import ROWS, SAMPLE, Table, with_progress
 from loadgen.errors import UserError
 from node.limits import MAX_TITLE
 
@@ -24,6 +24,9 @@ _SPACES = " "
 _STAND_IN = "\x1f"  # `csv` takes separators of one character only
 _SPACED_RATING = re.compile(r"\s*([^,;\s]+ +){2}-?\d+(,\d+)?\s*")
 _RULE = r"^[-+=:| ]*---[-+=:| ]*$|^\(\d+ rows?\)$"  # of Markdown, and of database shells
+_SAMPLE_WIDTH = 10_000
+"""Characters of a line from which the separator is judged."""
+
 _CHUNK = 2**21
 """Characters taken apart at a time, so that only the columns in use are held for the whole file."""
 
@@ -35,14 +38,17 @@ def delimited_table(text: str, name: str, encoding: str, kind: Kind) -> Table:
     exported = escaping.is_marked(text)
     separator = ","
     if not exported:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-        text = text.replace("\n\ufeff", "\n")  # each of several joined files brings its own mark
-        top = islice(filter(str.strip, (line[0] for line in re.finditer(".+", text))), SAMPLE)
-        separator = _separator("\n".join(top), name, kind)
+        text = plain_line_ends(text)
+        lines = filter(str.strip, (line[0][:_SAMPLE_WIDTH] for line in re.finditer(".+", text)))
+        separator = _separator("\n".join(islice(lines, SAMPLE)), name, kind)
     description = f"{encoding} text separated by {_SEPARATORS.get(separator, 'spaces')}"
-    return Table(
-        description, _batches(text, name, separator), separator=separator, exported=exported
-    )
+    batches = with_progress(_batches(text, name, separator), "line")
+    return Table(description, batches, separator=separator, exported=exported)
+
+
+def plain_line_ends(text: str) -> str:
+    """Also drops the byte-order mark that each of several joined files brings."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")
 
 
 def lines_of(text: str, offset: int = 0) -> Iterator[str]:
@@ -68,7 +74,8 @@ def _separator(top: str, name: str, kind: Kind) -> str:
         shares[separator] = max(widths.values(), default=0) / max(len(rows), 1)
         # A sentence above the table may well contain the words "user", "item" and "rating".
         plausible = separator != _SPACES or shares[separator] > 0.5
-        if plausible and any(map(kind.is_named_by, enough)):
+        narrow = (row for row in enough if len(row) <= limits.MAX_COLUMNS)
+        if plausible and any(map(kind.is_named_by, narrow)):
             return separator
     if all(map(_SPACED_RATING.fullmatch, lines_of(top))) and len(kind.required) > 1:
         return _SPACES  # any commas are decimal

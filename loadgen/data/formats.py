@@ -19,7 +19,7 @@ from loadgen.data.archives import name_of, unpack
 from loadgen.data.delimited import delimited_table
 from loadgen.data.records import is_json, json_table
 from loadgen.data.roles import Kind
-from loadgen.data.table import BATCH, Table, frame_batches, shown
+from loadgen.data.table import BATCH, Table, frame_batches, shown, with_progress
 from loadgen.data.workbooks import workbook_table
 from loadgen.errors import UserError
 
@@ -79,7 +79,7 @@ def _parquet(data: bytes, name: str) -> Table:
                 yield from frame_batches(frame, first)
                 first += frame.height
 
-    return Table("Parquet", batches(), schema.names(), "row")
+    return Table("Parquet", with_progress(batches(), "row"), schema.names(), "row")
 
 
 def _as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:

@@ -25,7 +25,7 @@ MAX_SHEET_CELLS = 100_000_000
 
 
 def check_bytes(name: str, size: int, packed: int | None = None) -> None:
-    """`packed` is the size of the file, if `size` is what it inflates to."""
+    """`packed` is the bytes of the file that have inflated to `size`, if they have."""
     if size > MAX_BYTES:
         raise UserError(f"{name} holds over {MAX_BYTES:,} bytes, the limit; load it in parts")
     if packed is not None and size > max(FREE_INFLATION, MAX_INFLATION * packed):

@@ -18,8 +18,8 @@ class Ratings:
     label: str
     """What reports call these ratings. It says "synthetic" if they are."""
 
-    scale: Scale | None = None
-    """The scale that every rating was checked against, if any was."""
+    scale: Scale
+    """The scale that every rating was checked against."""
 
     duplicates: int = 0
     """Rows dropped for a later rating of the same pair."""

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice, zip_longest
 from typing import Any
@@ -10,9 +10,9 @@ from typing import Any
 import polars as pl
 
 from loadgen.data import limits
-from loadgen.data.delimited import lines_of
+from loadgen.data.delimited import lines_of, plain_line_ends
 from loadgen.data.roles import Kind
-from loadgen.data.table import BATCH, Table, frame_batches
+from loadgen.data.table import BATCH, Table, frame_batches, with_progress
 from loadgen.errors import UserError
 
 # Whole numbers stay text, because an id may be longer than any integer type.
@@ -52,7 +52,7 @@ def _records_in(document: Any, kind: Kind) -> list[Any]:
 
 
 def _lines(text: str) -> Iterator[tuple[int, object]]:
-    for number, line in enumerate(lines_of(text), 1):
+    for number, line in enumerate(lines_of(plain_line_ends(text)), 1):
         if line.strip():
             record = None
             with suppress(*_BAD_JSON):
@@ -60,11 +60,17 @@ def _lines(text: str) -> Iterator[tuple[int, object]]:
             yield number, record
 
 
-def _table(records: Iterable[tuple[int, object]], name: str, label: str, unit: str) -> Table:
+def _table(records: Iterator[tuple[int, object]], name: str, label: str, unit: str) -> Table:
     """Any record may bring a new key, so all are read before the columns are known."""
     names: dict[str, None] = {}
-    batches = []
-    records = iter(records)
+    batches = list(with_progress(_batches(records, name, names), unit))
+    return Table(label, iter(batches), list(names), unit)
+
+
+def _batches(
+    records: Iterator[tuple[int, object]], name: str, names: dict[str, None]
+) -> Iterator[pl.DataFrame]:
+    """Adds each key that it meets to `names`."""
     while some := list(islice(records, BATCH // 10)):
         objects = [record if isinstance(record, dict) else {} for _, record in some]
         names.update(dict.fromkeys(key for record in objects for key in record))
@@ -72,13 +78,10 @@ def _table(records: Iterable[tuple[int, object]], name: str, label: str, unit: s
         cells = {key: [_cell(record.get(key)) for record in objects] for key in names or [""]}
         [rows] = frame_batches(pl.DataFrame(cells, dict.fromkeys(cells, pl.String)))
         problems = [None if isinstance(one, dict) else "it is not a JSON object" for _, one in some]
-        batches.append(
-            rows.with_columns(
-                line=pl.Series([line for line, _ in some], dtype=pl.UInt32),
-                problem=pl.Series(problems, dtype=pl.String),
-            )
+        yield rows.with_columns(
+            line=pl.Series([line for line, _ in some], dtype=pl.UInt32),
+            problem=pl.Series(problems, dtype=pl.String),
         )
-    return Table(label, iter(batches), list(names), unit)
 
 
 def _cell(value: object) -> str | None:

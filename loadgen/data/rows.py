@@ -1,8 +1,8 @@
 """A file's rows under their roles, with the checks and the account that every kind shares."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +14,6 @@ from loadgen.data.formats import open_table
 from loadgen.data.layout import MOVIELENS_GENRES, Layout, find_layout
 from loadgen.data.roles import Kind
 from loadgen.data.table import SAMPLE, shown
-from loadgen.display import Stage
 from loadgen.errors import UserError
 from node.limits import MAX_ID
 
@@ -30,8 +29,6 @@ _PLAIN_DIGITS = {
     "\N{MINUS SIGN}": "-",
     **{chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.-"},  # the full-width forms
 }
-_QUIET_BATCHES = 20
-"""A file that is read in this many shows no progress."""
 
 
 @dataclass
@@ -67,7 +64,7 @@ class Rows:
         notes.append(layout.describe())
         if unused := layout.unused():
             notes.append(f"not used: {', '.join(unused[:8])}{', …' * (len(unused) > 8)}")
-        data: Iterable[pl.DataFrame] = chain([top.slice(layout.start)], _with_progress(batches))
+        data: Iterable[pl.DataFrame] = chain([top.slice(layout.start)], batches)
         if table.names is None:
             data = (_check_widths(batch, layout.width) for batch in data)
         frame = pl.concat(_pick(batch, layout) for batch in data)
@@ -178,15 +175,6 @@ def is_bad_id(text: pl.Expr) -> pl.Expr:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _with_progress(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    yield from islice(batches, _QUIET_BATCHES)
-    if (following := next(batches, None)) is not None:
-        with Stage("Reading rows") as stage:
-            for batch in chain([following], batches):
-                stage.reach(batch["line"][-1])
-                yield batch
 
 
 def _filled(batch: pl.DataFrame) -> pl.DataFrame:

@@ -16,7 +16,7 @@ LARGE_SAMPLE = 1_000
 
 def usual_scale(ratings: Ratings) -> Scale:
     """The scale to give an empty cluster. The reader has already refused strays by their row."""
-    return ratings.scale or fit_scale(ratings.frame["rating"].to_numpy())
+    return ratings.scale
 
 
 def fit_scale(values: Values) -> Scale:

@@ -2,14 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 
 import polars as pl
+
+from loadgen.display import Stage
 
 SAMPLE = 200
 """Rows at the top of a file from which its separator, header and columns are judged."""
 
 BATCH = 250_000
 """Rows taken apart at a time, so that only the columns in use are held for the whole file."""
+
+QUIET_BATCHES = 20
+"""A file that is read in this many shows no progress."""
 
 ROWS = pl.Schema({"line": pl.UInt32(), "cells": pl.List(pl.String), "problem": pl.String()})
 
@@ -40,6 +46,15 @@ def frame_batches(frame: pl.DataFrame, first: int = 1) -> Iterator[pl.DataFrame]
         yield cells.with_row_index("line", first + start).with_columns(
             problem=pl.lit(None, pl.String)
         )
+
+
+def with_progress(batches: Iterator[pl.DataFrame], unit: str) -> Iterator[pl.DataFrame]:
+    yield from islice(batches, QUIET_BATCHES)
+    if (following := next(batches, None)) is not None:
+        with Stage(f"Reading {unit}s") as stage:
+            for batch in chain([following], batches):
+                stage.reach(batch["line"][-1])
+                yield batch
 
 
 def shown(text: str) -> str:

@@ -66,6 +66,20 @@ def workbook(**sheets):
     return out.getvalue()
 
 
+def open_document(rows):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    body = "".join(
+        f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>" for row in rows
+    )
+    return zipped(
+        {
+            "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+            "META-INF/manifest.xml": "<manifest/>",
+            "content.xml": f'<table:table table:name="One">{body}</table:table>',
+        }
+    )
+
+
 VARIANTS = {
     "clean": CLEAN,
     "no header": lines(),
@@ -115,6 +129,8 @@ VARIANTS = {
     "json columns": json.dumps({name: [record[name] for record in RECORDS] for name in NAMES}),
     "xlsx with stray spaces": workbook(One=[NAMES, (" 007", "i1 ", 4.5), *ROWS[1:]]),
     "json lines": "".join(json.dumps(record) + "\n" for record in RECORDS),
+    "json lines with cr": "\r".join(map(json.dumps, RECORDS)),
+    "ods": open_document([NAMES, *ROWS]),
     "json numbers": "\n".join(map(json.dumps, RECORDS)).replace('"196"', "196"),
     "json array": json.dumps(RECORDS, indent=1),
     "parquet": parquet(pl.DataFrame(RECORDS).with_columns(extra=[1, 2], raw=b"\xff")),
@@ -222,6 +238,7 @@ def test_a_quoted_cell_may_cross_chunks_and_later_lines_keep_their_numbers(
         (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "several files .'a.csv', 'b.csv'"),
         (workbook(One=[NAMES, *ROWS], Two=[NAMES, *ROWS]), "2 sheets"),
         (zipped({}), "no table"),
+        ((b"a," * 5_000 + b"\n") * 9, "over 1,000 columns"),
         (b"[[1, 2, 3]]", "not a list of objects"),
         (VARIANTS["xlsx"].replace(b"sheet1.xml", b"sheet9.xml", 1), "cannot read"),
         (b"user,Heat,Up\nann,4,5\nbob,3,2\n", "a column for each item"),
@@ -286,7 +303,7 @@ def test_a_long_file_shows_progress_and_a_short_one_none(file, monkeypatch, caps
     assert capsys.readouterr().err == ""
     monkeypatch.setattr(delimited, "_CHUNK", 10)
     assert len(read_ratings(path)) == 50
-    assert "Reading rows: 50" in capsys.readouterr().err
+    assert "Reading lines: 50" in capsys.readouterr().err
 
 
 IDS = st.text(st.sampled_from("ab07 ,;|:\"'=#/<é漢"), min_size=1, max_size=6)

@@ -46,7 +46,7 @@ def test_temporal_hides_the_newest_fifth():
 @pytest.mark.parametrize("frame", [RATINGS.frame.drop("time"), RATINGS.frame.with_columns(time=0)])
 def test_temporal_needs_times_that_differ(frame):
     with pytest.raises(UserError, match="times"):
-        split(Ratings(frame, "flat"), "temporal")
+        split(Ratings(frame, "flat", (1, 5)), "temporal")
 
 
 def test_the_matrix_keeps_zeros_and_marks_unknown_ids():
