@@ -41,10 +41,17 @@ def chunks(costs: Ints, budget: int) -> list[slice]:
     return [slice(start, end) for start, end in pairwise(edges)]
 
 
+def firsts(values: Ints) -> Bools:
+    """Which entries differ from the one before: [7, 7, 9] gives [True, False, True]."""
+    marks = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=marks[1:])
+    return marks
+
+
 def distinct(values: Ints) -> Ints:
     """The sorted distinct values. Sorting is several times quicker than `np.unique`'s hashing."""
     ordered = np.sort(values, axis=None)
-    return ordered[np.diff(ordered, prepend=ordered[:1] - 1) != 0]
+    return ordered[firsts(ordered)]
 
 
 def renumber(values: Ints, size: int) -> tuple[Ints, Ints]:
@@ -62,8 +69,7 @@ def renumber(values: Ints, size: int) -> tuple[Ints, Ints]:
 def ranks(groups: Ints) -> Ints:
     """How many earlier entries of sorted input are equal: [7, 7, 9] gives [0, 1, 0]."""
     positions = np.arange(len(groups))
-    starts = np.diff(groups, prepend=groups[:1] - 1) != 0
-    return positions - np.maximum.accumulate(positions * starts)
+    return positions - np.maximum.accumulate(positions * firsts(groups))
 
 
 def sums(lengths: Ints, values: Floats) -> Floats:

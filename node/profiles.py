@@ -16,7 +16,6 @@ from node.arrays import (
     Floats,
     Ints,
     Keys,
-    distinct,
     offsets,
     renumber,
     row_numbers,
@@ -51,8 +50,12 @@ class Batch:
     @classmethod
     def joined(cls, batches: Sequence["Batch"]) -> "Batch":
         """The rows of one or more batches, end to end."""
-        items = distinct(np.concatenate([batch.items for batch in batches]))
-        columns = [items.searchsorted(b.items).astype(np.int32)[b.columns] for b in batches]
+        if len(batches) == 1:
+            return batches[0]
+        listed = np.concatenate([batch.items for batch in batches])
+        items, places = np.unique(listed, return_inverse=True)
+        parts = np.split(places.astype(np.int32), np.cumsum([len(b.items) for b in batches[:-1]]))
+        columns = [part[batch.columns] for part, batch in zip(parts, batches, strict=True)]
         return cls(
             np.concatenate([batch.users for batch in batches]),
             np.concatenate([batch.lengths for batch in batches]),

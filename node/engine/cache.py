@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from node.arrays import Bools, Floats, Ints, Keys, distinct, offsets, row_numbers, sums
+from node.arrays import Bools, Floats, Ints, Keys, chunks, distinct, offsets, row_numbers, sums
 from node.engine.state import State
 from node.engine.steps import Steps, ask
 from node.overlay.overlap import Overlap, blocks
@@ -21,6 +21,8 @@ SPARE = 1_000_000
 """Ratings of non-neighbours that may be kept; each profile counts as ten more."""
 FETCH = 50_000
 """Profiles asked for at once."""
+_STORE = 300_000
+"""Ratings stored between two chances for other work."""
 
 
 @dataclass(frozen=True)
@@ -77,20 +79,24 @@ class Cache(Profiles[CachedUsers, Items]):
             # Cleared before asking, so that a change reported meanwhile is not lost.
             was_stale, users.stale[part] = users.stale[part], False
             replies = yield from ask({node: Fetch(keys[at]) for node, at in shares.items()})
-            for node, reply in replies.items():
-                if np.array_equal(reply.ratings.users, keys[shares[node]]):
-                    was_stale[shares[node]] = False
-                    self._store(part[shares[node]], reply)
-                    yield {}
+            sound = [
+                n for n in replies if np.array_equal(replies[n].ratings.users, keys[shares[n]])
+            ]
+            for node in sound:
+                was_stale[shares[node]] = False
             users.stale[part] |= was_stale
+            for group in chunks(np.array([len(replies[n].residuals) for n in sound]), _STORE):
+                self._store([replies[node] for node in sound[group]])
+                yield {}
 
-    def _store(self, slots: Ints, fetched: Fetched) -> None:
-        users = self.users
+    def _store(self, replies: list[Fetched]) -> None:
+        users, ratings = self.users, Batch.joined([reply.ratings for reply in replies])
+        slots = users.find(ratings.users)
         if users.held[slots].any():
-            users.rerated[slots] |= users.held[slots] & self.differences(fetched.ratings)[0]
+            users.rerated[slots] |= users.held[slots] & self.differences(ratings)[0]
             users.refetched[slots] |= users.held[slots]
-        self.put(fetched.ratings, fetched.residuals)
-        users.name[slots] = fetched.names
+        self.put(ratings, np.concatenate([reply.residuals for reply in replies]))
+        users.name[slots] = [name for reply in replies for name in reply.names]
         users.held[slots] = True
 
     def evict(self, needed: Bools) -> None:

@@ -6,7 +6,7 @@ a yield. When the overlay's settings change, the whole `Overlay` is replaced.
 
 import numpy as np
 
-from node.arrays import Bools, Floats, Ints, Keys, chunks, distinct
+from node.arrays import Bools, Floats, Ints, Keys, chunks, distinct, firsts
 from node.engine.cache import Cache
 from node.engine.exchange import Exchanges
 from node.engine.search import seek_coraters
@@ -208,7 +208,7 @@ class Overlay:
     def _score(self, slots: Ints, profiles: Ints) -> Steps[Floats]:
         """The similarity of each pair, sorted by slot; NaN for an empty profile."""
         cache, metric = self.cache, METRICS[self._state.settings.similarity]
-        starts = np.flatnonzero(np.diff(slots, prepend=-1))
+        starts = np.flatnonzero(firsts(slots))
         users, sizes = self.hoods.profile[slots[starts]], np.diff(starts, append=len(slots))
         scores = np.empty(len(slots), np.float32)
         for _, pairs, overlap in cache.overlaps(users, sizes, profiles):

@@ -14,6 +14,8 @@ from node.wire.fields import KeyList
 
 _CHUNK = 4_000_000
 """Multiplications between two chances for other work."""
+_RUNNERS_UP = 3
+"""Candidates beyond a quarter more than fit, for the estimate is rough and includes the user."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def seek_coraters(state: State, users: Keys) -> Steps[tuple[Keys, Keys, Bools]]:
     ratings = mine.matrix()[:, np.concatenate([shares[node] for node in replies])]
     ratings.data += state.own.shift
     work = sums(np.diff(ratings.indptr), np.diff(samples.indptr)[ratings.indices].astype(float))
-    count = state.settings.neighbours * 3 // 2 + 1
+    count = state.settings.neighbours * 5 // 4 + _RUNNERS_UP
     seekers, found = [], []
     for part in chunks(work.astype(np.int64) + 500, _CHUNK):
         rows, columns = coraters.likeliest(ratings[part], samples, count)

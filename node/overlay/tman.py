@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from node.arrays import Floats, Ints, Keys, distinct, ranks
+from node.arrays import Floats, Ints, Keys, distinct, firsts, ranks
 from node.ids import NOBODY, mix
 from node.settings import Settings
 from node.table import Table
@@ -49,8 +49,9 @@ class Neighbourhoods(Table):
         # The lowest bit sorts an incumbent just ahead of the same user as a candidate.
         offered = slots.astype(np.int64) << 33 | candidates.astype(np.int64) << 1 | 1
         known = (users.astype(np.int64)[:, None] << 33 | held.astype(np.int64) << 1)[held != NOBODY]
-        pairs = np.sort(np.concatenate([offered, known]))
-        pairs = pairs[(np.diff(pairs >> 1, prepend=-1) != 0) & (pairs & 1 == 1)]
+        pairs = np.concatenate([offered, known])
+        pairs.sort()
+        pairs = pairs[firsts(pairs >> 1) & (pairs & 1 == 1)]
         return pairs >> 33, (pairs >> 1) & 0xFFFFFFFF
 
     def merge(self, slots: Ints, candidates: Ints, scores: Floats, keys: Keys) -> None:
@@ -65,8 +66,8 @@ class Neighbourhoods(Table):
         width = 2 * self._settings.neighbours  # a crowded row takes several passes
         for start in range(0, places.max(initial=-1) + 1, width):
             now = (places >= start) & (places < start + width)
-            users = distinct(slots[now])
-            cells = users.searchsorted(slots[now]), places[now] - start
+            opening = places[now] == start
+            users, cells = slots[now][opening], (opening.cumsum() - 1, places[now] - start)
             members = np.full((len(users), cells[1].max() + 1), NOBODY, np.int32)
             similarity = np.zeros(members.shape, np.float32)
             members[cells], similarity[cells] = candidates[now], scores[now]
