@@ -20,7 +20,6 @@ from loadgen.data.delimited import delimited_table
 from loadgen.data.records import is_json, json_table
 from loadgen.data.roles import Kind
 from loadgen.data.table import BATCH, Table, frame_batches, shown, with_progress
-from loadgen.data.workbooks import workbook_table
 from loadgen.errors import UserError
 
 ENCODINGS = (
@@ -43,6 +42,8 @@ def open_table(path: Path, kind: Kind) -> Table:
         if data.startswith(b"PAR1") and b"\0" in data:
             table = _parquet(data, name)
         elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            from loadgen.data.workbooks import workbook_table  # its libraries are slow to import
+
             table = workbook_table(data, name, kind)
         else:
             table = _text(data, name, kind)
