@@ -2,12 +2,31 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictFloat,
+    WithJsonSchema,
+    model_validator,
+)
 
 from node.limits import MAX_NEIGHBOURS, MAX_RATING, MAX_TTL
 
+
+def _whole(value: object) -> object:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+WHOLE = BeforeValidator(_whole)
+Whole = Annotated[int, Field(strict=True), WHOLE]
+"""A whole number as JSON means it: 2 or 2.0, and neither "2" nor true."""
 Rating = Annotated[float, Field(strict=True, ge=-MAX_RATING, le=MAX_RATING, allow_inf_nan=False)]
 Scale = tuple[float, float]
+_END = {"type": "number", "minimum": -MAX_RATING, "maximum": MAX_RATING}
+_ENDS = WithJsonSchema({"type": "array", "items": _END, "minItems": 2, "maxItems": 2})
 
 
 class SettingsChange(BaseModel):
@@ -15,14 +34,16 @@ class SettingsChange(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    scale: tuple[Rating, Rating] = Field((1, 5), description="The lowest and highest rating.")
-    neighbours: int = Field(
+    scale: Annotated[tuple[Rating, Rating], _ENDS] = Field(
+        (1, 5), description="The lowest and highest rating."
+    )
+    neighbours: Whole = Field(
         60,
         ge=1,
         le=MAX_NEIGHBOURS,
         description="Size of each neighbourhood. Coverage, memory and time all grow with it.",
     )
-    ttl: int = Field(1, ge=0, le=MAX_TTL, description="Default search range of method `thesis`.")
+    ttl: Whole = Field(1, ge=0, le=MAX_TTL, description="Default search range of method `thesis`.")
     recursion: Literal["lazy", "eager"] = Field(
         "lazy",
         description="`lazy` asks neighbours to predict only when none has rated the item; "
@@ -36,10 +57,10 @@ class SettingsChange(BaseModel):
     trust: Literal["thesis", "pearson", "equal"] = Field(
         "thesis", description="How method `thesis` weights neighbours."
     )
-    trust_iterations: int = Field(
+    trust_iterations: Whole = Field(
         3_000, ge=1, le=100_000, description="Cap on the trust solver, whose time grows with it."
     )
-    trust_stride: int = Field(
+    trust_stride: Whole = Field(
         300,
         ge=1,
         le=1_000,
@@ -50,33 +71,35 @@ class SettingsChange(BaseModel):
         description="`homes` also offers T-Man the co-raters that item homes know; `plain` "
         "leaves it to gossip alone, which takes many times more rounds.",
     )
-    fill: bool = Field(
+    fill: StrictBool = Field(
         False, description="Fill short neighbourhoods with users who have nothing in common."
     )
-    exchange: int = Field(
+    exchange: Whole = Field(
         20, ge=1, le=MAX_NEIGHBOURS, description="Neighbours sent in one T-Man exchange."
     )
-    stable_rounds: int | None = Field(
+    stable_rounds: Whole | None = Field(
         None,
         ge=1,
         le=10_000,
         description="Rounds without change after which a neighbourhood is stable. "
         "Unset: 1 with `homes`, 30 with `plain`.",
     )
-    max_rounds: int | None = Field(
+    max_rounds: Whole | None = Field(
         None, ge=1, description="For experiments: a node stops gossiping after this many rounds."
     )
-    view: int = Field(20, ge=4, le=200, description="Cyclon's c: entries in a random view.")
-    healing: int = Field(1, ge=0, description="Cyclon's H: oldest entries dropped in a shuffle.")
-    swap: int = Field(9, ge=0, description="Cyclon's S: sent entries dropped in a shuffle.")
+    view: Whole = Field(20, ge=4, le=200, description="Cyclon's c: entries in a random view.")
+    healing: Whole = Field(1, ge=0, description="Cyclon's H: oldest entries dropped in a shuffle.")
+    swap: Whole = Field(9, ge=0, description="Cyclon's S: sent entries dropped in a shuffle.")
     peer: Literal["oldest", "random"] = Field("oldest", description="Whom Cyclon shuffles with.")
-    sharpness: float = Field(
+    sharpness: StrictFloat = Field(
         6.0, ge=0, le=1_000, description="Beta of the logit rule by which `/ask` chooses."
     )
-    gain: float = Field(
+    gain: StrictFloat = Field(
         6.0, ge=0, le=1_000, description="Beta of the tanh that turns feedback into trust."
     )
-    memory: float = Field(0.8, ge=0, le=1, description="Gamma: how much past feedback is kept.")
+    memory: StrictFloat = Field(
+        0.8, ge=0, le=1, description="Gamma: how much past feedback is kept."
+    )
 
     def applied_to(self, settings: "Settings") -> "Settings":
         """`settings`, with those fields changed that were given here."""

@@ -1,11 +1,11 @@
 """`explain=true`: the parts of an estimate, and the neighbours behind it."""
 
 import time
-from typing import NotRequired
+from typing import Annotated, NotRequired
 
 from typing_extensions import TypedDict
 
-from node.api.fields import Deadline, Name, Query, Ttl
+from node.api.fields import TTL, Deadline, Name, Query
 from node.api.gateway import Gateway
 from node.api.predictions import Prediction, documents_of, predict, rounded
 from node.engine.inspection import Inspect
@@ -22,7 +22,7 @@ class PredictQuery(Query):
     item: Name
     user: Name | None = None
     method: Method = "blend"
-    ttl: Ttl | None = None
+    ttl: Annotated[int, TTL] | None = None
     deadline: Deadline = 3.0
     explain: bool = False
 

@@ -14,8 +14,11 @@ _WIDEST = 10**38
 def _id_schema(*_: Any) -> core_schema.CoreSchema:
     text = core_schema.str_schema(min_length=1, max_length=MAX_ID, pattern=NO_NUL, strict=True)
     number = core_schema.int_schema(ge=-_WIDEST, le=_WIDEST, strict=True)
+    # To JSON, 196.0 is 196; but beyond 2^53 the sender has already lost digits.
+    exact = core_schema.float_schema(gt=-(2.0**53), lt=2.0**53, strict=True)
+    whole = core_schema.chain_schema([exact, core_schema.int_schema(strict=False)])
     return core_schema.union_schema(
-        [text, core_schema.no_info_after_validator_function(str, number)],
+        [text, *(core_schema.no_info_after_validator_function(str, n) for n in (number, whole))],
         mode="left_to_right",
         custom_error_type="id",
         custom_error_message=f"an id is text of 1 to {MAX_ID} characters, or a whole number",
@@ -30,9 +33,7 @@ Id = Annotated[str, GetPydanticSchema(_id_schema), WithJsonSchema({"anyOf": [_TE
 Name = Annotated[str, Field(min_length=1, max_length=MAX_ID, pattern=NO_NUL)]
 """An id in a query, or a category."""
 
-Ttl = Annotated[
-    int, Field(ge=0, le=MAX_TTL, description="Levels of neighbours' neighbours to ask.")
-]
+TTL = Field(ge=0, le=MAX_TTL, description="Levels of neighbours' neighbours to ask.")
 Deadline = Annotated[
     float,
     Field(ge=0.01, le=MAX_DEADLINE, description="Seconds after which a partial answer is given."),

@@ -6,19 +6,20 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from node.api.explain import Explained, Neighbour, PredictQuery, explained
-from node.api.fields import Body, Deadline, Id, Ttl, UserQuery
+from node.api.fields import TTL, Body, Deadline, Id, UserQuery
 from node.api.gateway import Gateway
 from node.api.predictions import Prediction, documents_of, each, predict
 from node.engine.inspection import Inspect
 from node.engine.recursion import Method
 from node.ids import key_of
 from node.limits import MAX_BATCH
+from node.settings import WHOLE
 
 
 class PredictBody(Body):
     pairs: Annotated[list[tuple[Id | None, Id]], Field(max_length=MAX_BATCH, fail_fast=True)]
     method: Method = "blend"
-    ttl: Ttl | None = None
+    ttl: Annotated[int, TTL, WHOLE] | None = None
     deadline: Deadline = 120.0
 
 

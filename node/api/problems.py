@@ -7,6 +7,8 @@ from aiohttp import web
 from pydantic import ValidationError
 from typing_extensions import TypedDict
 
+from node.limits import MAX_N
+
 MEDIA_TYPE = "application/problem+json"
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
@@ -38,5 +40,5 @@ def invalid(error: ValidationError) -> web.Response:
     message = fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "extra_forbidden":
         message = "there is no such parameter or field"
-    too_many = fault["type"] == "too_long" and len(place) < 2
+    too_many = fault["type"] == "too_long" and fault["ctx"]["max_length"] >= MAX_N
     return problem(413 if too_many else 400, ": ".join([*words, message]))

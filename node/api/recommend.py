@@ -12,15 +12,16 @@ from node.engine.recommendation import Recommend
 from node.errors import Refusal, Silent, TooLarge
 from node.ids import keys_of
 from node.limits import MAX_BATCH, MAX_N
+from node.settings import WHOLE
 
-Count = Annotated[int, Field(ge=1, le=MAX_N)]
+_COUNT = Field(ge=1, le=MAX_N)
 _NOBODY = ""
 """No id is empty, so this user has no ratings."""
 
 
 class RecommendQuery(Query):
     user: Name | None = None
-    n: Count = 10
+    n: Annotated[int, _COUNT] = 10
     exclude: list[Annotated[str, Field(pattern=NO_NUL)]] = Field(
         default_factory=list,
         description="Repeat it, or join ids with commas; a known item's id is never split.",
@@ -31,7 +32,7 @@ class RecommendQuery(Query):
 
 class RecommendBody(Body):
     users: Annotated[list[Id], Field(max_length=MAX_N, fail_fast=True)]
-    n: Count = 10
+    n: Annotated[int, _COUNT, WHOLE] = 10
     exclude: Annotated[list[Id], Field(max_length=MAX_BATCH, fail_fast=True, default_factory=list)]
     category: Name | None = None
     deadline: Deadline = 120.0

@@ -27,9 +27,19 @@ from node.wire.transport import PREFIX
 log = logging.getLogger(__name__)
 
 EVALUATION = "Trustmesh-Evaluation"
+_SMALL_BODY = 16_384
+"""Bytes that a request may have however many large ones are being served."""
 _REQUEST_ID = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _ROUTES = {(route.method, route.path): route for route in ROUTES}
 _ROUTES |= {("HEAD", route.path): route for route in ROUTES if route.method == "GET"}
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp's report of a malformed request quotes it, and so could show the API key."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+
+
+logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
 
 
 class Server:
@@ -121,7 +131,7 @@ class Server:
                     self._buffered += len(chunk)
                     if len(body) > MAX_BODY:
                         raise too_large
-                    if self._buffered > MAX_BUFFERED:
+                    if self._buffered > MAX_BUFFERED and len(body) > _SMALL_BODY:
                         raise Overloaded("too many large requests are already being served")
         except TimeoutError:
             raise Refusal(f"the body did not arrive within {BODY_SECONDS:g} s") from None
