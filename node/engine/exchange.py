@@ -99,7 +99,7 @@ class Exchanges:
         self._seed(views.add(users))
         peers = views.pick(views.find(users), random)
         shufflers, shuffle_peers = users[peers != NOBODY], peers[peers != NOBODY]
-        entries, ages = views.offer(views.find(shufflers), random)
+        entries, ages = views.start(views.find(shufflers), random)
         talkers, tman_peers = self._partners(users, peers) if tman else (users[:0], users[:0])
         neighbours = self._best(talkers)
         members = self._hoods.members[self._hoods.find(greeters)]
@@ -125,11 +125,9 @@ class Exchanges:
             if reply.entries.shape == entries[some].shape and len(reply.neighbours) == len(others):
                 entries[some], ages[some] = reply.entries, reply.ages
                 self.propose(talkers[others], reply.neighbours)
-        # The peer leaves the view. If it answered, it comes back with its offer, at age zero.
         slots = views.find(shufflers)
         still = slots != NOBODY
-        views.drop(slots[still], shuffle_peers[still])
-        views.accept(slots[still], entries[still], ages[still], random)
+        views.finish(slots[still], shuffle_peers[still], entries[still], ages[still], random)
         if tman:
             plain = self._settings.candidates == "plain"
             sample = views.entries[views.find(users), : None if plain else RANDOM_CANDIDATES]

@@ -15,7 +15,7 @@ from node.engine.steps import Steps
 from node.engine.trusting import infer_residual_trust, infer_trust
 from node.ids import NOBODY
 from node.overlay.similarity import METRICS
-from node.overlay.tman import Neighbourhoods
+from node.overlay.tman import SLIGHT, Neighbourhoods
 
 ROUND_USERS = 50_000
 """Profiles advanced in one round; it bounds the round's memory."""
@@ -128,10 +128,11 @@ class Overlay:
             rows, columns = np.nonzero(members != NOBODY)
             scores = np.full(members.shape, np.nan, np.float32)
             scores[rows, columns] = yield from self._score(due[part][rows], members[rows, columns])
+            bar = hoods.similarity[due[part], -1]
             hoods.rescore(due[part], scores, users.keys)
-            # A full neighbourhood that lost a member has a runner-up to find.
-            short = (members[:, -1] != NOBODY) & (hoods.members[due[part], -1] == NOBODY)
-            hoods.searched_crowd[due[part][short]] = 0
+            # Where the last place has got easier to take, a runner-up is to be found.
+            lowered = hoods.similarity[due[part], -1] < bar - SLIGHT * np.abs(bar)
+            hoods.searched_crowd[due[part][lowered]] = 0
 
     def _profile_is_current(self) -> Bools:
         users, profiles = self.cache.users, self.hoods.profile

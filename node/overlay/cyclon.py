@@ -3,11 +3,14 @@
 A shuffle has four steps. The starter picks a peer (1). Each side offers itself and c/2 - 1 entries,
 avoiding its H oldest (2). Each side adds what it received and keeps the youngest entry for each
 user (3), then trims to c: first the H oldest, then the S that it sent, then at random (4).
+
+All of a node's users start at once, so a user often answers others while its own shuffle is open.
+It then offers other entries than those it has pledged; sending one twice would skew the in-degree.
 """
 
 import numpy as np
 
-from node.arrays import Ints, Keys, ranks
+from node.arrays import Bools, Ints, Keys, ranks
 from node.ids import NOBODY
 from node.settings import Settings
 from node.table import Table
@@ -23,6 +26,7 @@ class Views(Table):
         self._settings = settings
         self.entries: Keys = np.full((1, settings.view), NOBODY, np.int64)
         self.ages: Ints = np.zeros((1, settings.view), np.int32)
+        self.pledged: Keys = np.full((1, self.offer_size - 1), NOBODY, np.int64)
 
     @property
     def offer_size(self) -> int:
@@ -38,23 +42,41 @@ class Views(Table):
         best = np.where(entries == NOBODY, -1, merit).argmax(axis=1)
         return entries[np.arange(len(slots)), best]
 
-    def offer(self, slots: Ints, random: np.random.Generator) -> tuple[Keys, Ints]:
-        """Step 2: entries and ages, (slots, c/2). What is offered moves to the view's head."""
+    def start(self, slots: Ints, random: np.random.Generator) -> tuple[Keys, Ints]:
+        """The starter's offer: entries and ages, (slots, c/2)."""
+        entries, ages = self._offer(slots, random)
+        self.pledged[slots] = entries[:, 1:]
+        return entries, ages
+
+    def finish(
+        self, slots: Ints, peers: Keys, entries: Keys, ages: Ints, random: np.random.Generator
+    ) -> None:
+        """Take the replies. Each peer leaves the view; one that answered returns at age zero."""
+        view = self.entries[slots]
+        self.entries[slots] = np.where(view == peers[:, None], NOBODY, view)
+        self.accept(slots, entries, ages, random, sent=self.pledged[slots])
+        self.pledged[slots] = NOBODY
+
+    def _offer(self, slots: Ints, random: np.random.Generator) -> tuple[Keys, Ints]:
+        """Step 2."""
         entries, ages = self.entries[slots], self.ages[slots]
-        order = random.random(entries.shape) + 2 * (entries == NOBODY)
-        rows = np.arange(len(slots))[:, None]
-        oldest = np.where(entries == NOBODY, 1, -ages).argsort(axis=1)
-        order[rows, oldest[:, : self._settings.healing]] += 1
-        order = order.argsort(axis=1)
-        self.entries[slots] = entries = entries[rows, order]
-        self.ages[slots] = ages = ages[rows, order]
-        sent = self.offer_size - 1
+        empty, rows = entries == NOBODY, np.arange(len(slots))[:, None]
+        order = random.random(entries.shape) + 2 * empty + _among(entries, self.pledged[slots])
+        order[rows, np.where(empty, 1, -ages).argsort(axis=1)[:, : self._settings.healing]] += 1
+        order = order.argsort(axis=1)[:, : self.offer_size - 1]
         return (
-            np.column_stack([self.keys[slots], entries[:, :sent]]),
-            np.column_stack([np.zeros(len(slots), np.int32), ages[:, :sent]]),
+            np.column_stack([self.keys[slots], entries[rows, order]]),
+            np.column_stack([np.zeros(len(slots), np.int32), ages[rows, order]]),
         )
 
-    def accept(self, slots: Ints, entries: Keys, ages: Ints, random: np.random.Generator) -> None:
+    def accept(
+        self,
+        slots: Ints,
+        entries: Keys,
+        ages: Ints,
+        random: np.random.Generator,
+        sent: Keys | None = None,
+    ) -> None:
         """Steps 3 and 4, for distinct slots."""
         size = self._settings.view
         rows = np.arange(len(slots))[:, None]
@@ -71,8 +93,10 @@ class Views(Table):
         excess = kept.sum(axis=1, keepdims=True) - size
         oldest = np.where(kept, -ages, 1).argsort(axis=1)[:, : self._settings.healing]
         kept[rows, oldest] &= np.arange(oldest.shape[1]) >= excess
-        excess = kept.sum(axis=1, keepdims=True) - size
-        kept &= kept.cumsum(axis=1) > np.minimum(self._settings.swap, excess)
+        if sent is not None:
+            excess = kept.sum(axis=1, keepdims=True) - size
+            given = kept & _among(entries, sent)
+            kept &= ~given | (given.cumsum(axis=1) > np.minimum(self._settings.swap, excess))
         order = (random.random(kept.shape) + ~kept).argsort(axis=1)[:, :size]
         self.entries[slots] = np.where(kept, entries, NOBODY)[rows, order]
         self.ages[slots] = ages[rows, order]
@@ -88,15 +112,18 @@ class Views(Table):
         turns = ranks(slots[order])
         for turn in range(turns.max(initial=-1) + 1):
             now = order[turns == turn]
-            replies[now], reply_ages[now] = self.offer(slots[now], random)
-            self.accept(slots[now], entries[now], ages[now], random)
+            replies[now], reply_ages[now] = self._offer(slots[now], random)
+            self.accept(slots[now], entries[now], ages[now], random, sent=replies[now, 1:])
         return replies, reply_ages
-
-    def drop(self, slots: Ints, peers: Keys) -> None:
-        """Remove from each view the peer that did not answer."""
-        entries = self.entries[slots]
-        self.entries[slots] = np.where(entries == peers[:, None], NOBODY, entries)
 
     def forget(self, users: Keys) -> None:
         self.remove(self.present(users))
         self.entries[np.isin(self.entries, users)] = NOBODY
+
+
+def _among(entries: Keys, others: Keys) -> Bools:
+    """Which entries are also in the same row of `others`."""
+    found = np.zeros(entries.shape, bool)
+    for column in others.T:
+        found |= entries == column[:, None]
+    return found
