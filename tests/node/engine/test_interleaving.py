@@ -1,0 +1,83 @@
+"""As in the daemon, writes, queries and other rounds come between any two steps of a round."""
+
+from random import Random
+
+import numpy as np
+import pytest
+
+from node.engine.prediction import Predict
+from node.engine.steps import ask
+from node.errors import Unavailable
+from node.ids import keys_of
+from tests.support.profiles import assert_current, population, settled
+
+
+def stepwise(cluster, node, steps):
+    """Drive a protocol, pausing before each exchange and before its replies are taken in."""
+    replies = None
+    while True:
+        try:
+            requests = steps.send(replies)
+        except (StopIteration, Unavailable):
+            return
+        yield
+        replies = cluster.run(node, ask(requests))
+        yield
+
+
+def rounds(cluster, node):
+    while True:
+        yield from stepwise(cluster, node, cluster.engines[node].overlay.round(0))
+        yield
+
+
+def learning(cluster, node):
+    while True:
+        yield from stepwise(cluster, node, cluster.engines[node].learning.tick(0))
+        yield
+
+
+def queries(cluster, node, users):
+    while True:
+        mine = users[cluster.placement.owned_by(node)[users % 256]][:8]
+        items = keys_of(f"i{number}" for number in range(len(mine)))
+        request = Predict(mine, items, np.zeros(len(mine), bool), "thesis", 2)
+        yield from stepwise(cluster, node, cluster.engines[node].handle(request))
+        yield
+
+
+def write(cluster, profiles, random):
+    user = f"u{random.randrange(50)}"
+    if user in profiles and random.random() < 0.4:
+        cluster.rate([(user, item, None) for item in profiles.pop(user)])
+    else:
+        item, rating = f"i{random.randrange(40)}", float(random.randint(1, 5))
+        profiles.setdefault(user, {})[item] = rating
+        cluster.rate([(user, item, rating)])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_overlay_comes_right_whatever_the_order(seed):
+    random, profiles = Random(seed), population(40, 40, 4, seed)
+    cluster = settled(profiles, nodes=3, neighbours=4)
+    users = keys_of(profiles)
+    tasks = {
+        node: [rounds(cluster, node), learning(cluster, node), queries(cluster, node, users)]
+        for node in cluster.engines
+    }
+    cluster.loss = 0.4 * (seed % 2)
+    for step in range(1_500):
+        if step == 900 and seed >= 2:
+            cluster.fail_over(["0"])
+            del tasks["0"]
+        if random.random() < 0.04:
+            write(cluster, profiles, random)
+        next(random.choice(random.choice(list(tasks.values()))))
+    cluster.loss = 0.0
+    engines = [cluster.engines[node] for node in tasks]
+    for _ in range(2_000):
+        if not any(engine.learning.busy or engine.overlay.busy for engine in engines):
+            break
+        for gossip, learn, _ in tasks.values():
+            next(gossip), next(learn)
+    assert_current(cluster, profiles, least=0.95)

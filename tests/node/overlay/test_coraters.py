@@ -1,0 +1,23 @@
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+
+from node.ids import keys_of
+from node.overlay.coraters import SAMPLE, likeliest, sample
+
+
+def test_a_sample_is_bounded_stands_for_all_raters_and_ignores_their_order():
+    users, items = keys_of(map(str, range(3 * SAMPLE))), keys_of(["hit", "rarity"])
+    raters = np.zeros((2, len(users)), np.float32)
+    raters[0], raters[1, :5] = 2, 3
+    drawn = sample(csr_array(raters), items, users).toarray()
+    assert np.count_nonzero(drawn, axis=1).tolist() == [SAMPLE, 5]
+    assert drawn.sum(axis=1) == pytest.approx(raters.sum(axis=1), rel=0.002)
+    backwards = sample(csr_array(raters[:, ::-1]), items, users[::-1]).toarray()
+    assert np.array_equal(backwards[:, ::-1], drawn)
+
+
+def test_the_likeliest_raters_share_the_most():
+    ratings = csr_array(np.array([[5, 4, 0], [0, 0, 0], [0, 0, 1]], np.float32))
+    samples = csr_array(np.array([[1, 0.5, 0, 0.1], [0, 0.5, 1, 0], [0, 0, 0, 1]], np.float32))
+    assert set(zip(*likeliest(ratings, samples, 2), strict=True)) == {(0, 0), (0, 1), (2, 3)}
