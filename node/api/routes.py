@@ -47,7 +47,8 @@ class Route:
 
 async def openapi(gateway: Gateway) -> web.Response:
     """This API's OpenAPI document."""
-    return web.json_response(text=document(ROUTES))
+    api = tuple(route for route in ROUTES if route.path not in pages.ASSETS)
+    return web.json_response(text=document(api))
 
 
 ROUTES = (
@@ -79,4 +80,5 @@ ROUTES = (
     Route("GET", "/health/ready", status.ready, "public"),
     Route("GET", "/openapi.json", openapi, "public"),
     Route("GET", "/", pages.dashboard, "public"),
+    *(Route("GET", path, handler, "public") for path, handler in pages.ASSETS.items()),
 )

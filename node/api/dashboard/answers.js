@@ -1,0 +1,52 @@
+// Everything that the cluster says about one user and one item. A failed part is `{ error }`.
+
+import { attempt, get, post } from "./api.js";
+import { html, pill } from "./dom.js";
+
+const RECOMMENDED = 10;
+const DEADLINE_SECONDS = 3;
+
+async function recommended({ user, method, ttl }) {
+  const answer = await get("recommend", { user, n: RECOMMENDED });
+  if (!answer.items.length) return answer;
+  const { predictions } = await post("predict", {
+    pairs: answer.items.map(({ item }) => [answer.user, item]),
+    method: method || undefined,
+    ttl: ttl ? Number(ttl) : undefined,
+    deadline: DEADLINE_SECONDS,
+  });
+  return {
+    ...answer,
+    items: answer.items.map((entry, at) => ({ ...entry, expected: predictions[at].rating })),
+    partial: answer.partial || predictions.some((one) => one.partial),
+  };
+}
+
+/** A part that needs a user or an item is null without one. */
+export async function fetchAnswers(place) {
+  const { user, item } = place;
+  const calls = {
+    settings: get("settings"),
+    ratings: user && get("ratings", { user }),
+    neighbours: user && get("neighbours", { user }),
+    recommended: recommended(place),
+    record: item && get("items", { item }),
+    prediction: item && get("predict", { ...place, explain: true }),
+  };
+  const arrivals = Object.entries(calls).map(async ([part, call]) => [part, call ? await attempt(call) : null]);
+  return Object.fromEntries(await Promise.all(arrivals));
+}
+
+/** Whether asking again might give more. A request that was refused as wrong stays wrong. */
+export function worthRetrying(answers) {
+  return Object.values(answers).some((part) => part?.partial || (part?.error && part.error.status !== 400));
+}
+
+export const failure = (error) => html("p", { class: "hint error" }, `No answer: ${error.message}.`);
+
+export function partialMark(answer) {
+  if (!answer.partial) return null;
+  const mark = pill("warn", "partial");
+  mark.title = "A node that was needed did not answer in time.";
+  return mark;
+}

@@ -1,0 +1,63 @@
+// Calls to the server that gave this page. Paths are relative, so a proxy may add a prefix.
+
+const TIMEOUT_MS = 20_000;
+const KEY = "trustmesh-api-key";
+
+export const apiKey = {
+  get: () => sessionStorage.getItem(KEY),
+  set: (key) => sessionStorage.setItem(KEY, key),
+  forget: () => sessionStorage.removeItem(KEY),
+};
+
+export class ApiError extends Error {
+  /** `status` is 0 when no answer came. */
+  constructor(status, detail) {
+    super(detail);
+    this.status = status;
+  }
+}
+
+function headers(body) {
+  const all = body ? { "Content-Type": "application/json" } : {};
+  if (apiKey.get()) {
+    // A header is bytes, one to a character; the server compares the key as UTF-8.
+    all.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(apiKey.get()))}`;
+  }
+  return all;
+}
+
+async function call(method, path, query, body) {
+  const search = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)));
+  let response, text;
+  try {
+    response = await fetch(search ? `${path}?${search}` : path, {
+      method,
+      headers: headers(body),
+      body: body && JSON.stringify(body),
+      cache: "no-store",
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
+    text = await response.text();
+  } catch {
+    throw new ApiError(0, "the server does not answer");
+  }
+  if (!response.headers.get("Content-Type")?.includes("json")) {
+    throw new ApiError(response.status, `something other than trustmesh answered ${response.status}`);
+  }
+  const answer = JSON.parse(text);
+  if (!response.ok) throw new ApiError(response.status, answer.detail ?? response.statusText);
+  return answer;
+}
+
+/** Empty parameters are left out. */
+export const get = (path, query = {}) => call("GET", path, query);
+export const post = (path, body) => call("POST", path, {}, body);
+export const remove = (path, query) => call("DELETE", path, query);
+
+/** The answer, or `{ error }` if the call failed. Faults of this page are still thrown. */
+export function attempt(promise) {
+  return promise.catch((error) => {
+    if (error instanceof ApiError) return { error };
+    throw error;
+  });
+}

@@ -1,0 +1,77 @@
+// The path that the recursion took: from the user, through those who predicted, to those who rated.
+
+import { canvas, label, tooltip } from "./chart.js";
+import { hint, html, svg } from "./dom.js";
+import { count, decimal, plain, shorten } from "./format.js";
+import { choosing } from "./place.js";
+
+const ROW = 25;
+const BOX = { width: 104, height: 20 };
+const ROOT_WIDTH = 56;
+const GAPS = { least: 22, most: 130 };
+
+/** By the tree's depth: how many branches are drawn at each level, the most trusted ones. */
+const BRANCHES = [[7], [3, 2], [2, 2, 1], [2, 2, 1, 1]];
+
+const depthOf = (witnesses) => Math.max(0, ...witnesses.map((one) => 1 + depthOf(one.neighbours)));
+
+export function path(width, { user, method, explanation: { neighbours, ttl } }) {
+  if (!neighbours.length) {
+    if (user === null) return hint("An anonymous visitor has no neighbours.");
+    const advice = method === "blend" && " Method thesis asks their neighbours too.";
+    return hint(`No neighbour has a say within search range ${ttl}.`, advice);
+  }
+  const depth = depthOf(neighbours);
+  const room = (width - ROOT_WIDTH - 1) / depth - BOX.width;
+  const gap = Math.min(GAPS.most, Math.max(GAPS.least, room));
+  const left = (level) => ROOT_WIDTH + gap + level * (BOX.width + gap);
+  const shapes = [];
+  let rows = 0;
+  const nextRow = () => ROW * (rows++ + 0.5);
+
+  /** Draws the witnesses at `level` and the edges to them. Gives the height of their parent. */
+  function branch(witnesses, level) {
+    if (!witnesses.length) return nextRow();
+    const x = left(level);
+    const kept = witnesses.slice(0, BRANCHES[depth - 1][level]);
+    const heights = kept.map((witness) => branch(witness.neighbours, level + 1));
+    const middle = (heights[0] + heights.at(-1)) / 2;
+    const strongest = Math.max(...kept.map(({ trust }) => Math.abs(trust)));
+    kept.forEach((witness, at) => {
+      const bend = x - gap / 2;
+      const d = `M${x - gap},${middle}C${bend},${middle} ${bend},${heights[at]} ${x},${heights[at]}`;
+      const thickness = 0.75 + (2.5 * Math.abs(witness.trust)) / strongest;
+      shapes.push(svg("path", { class: "edge", d, "stroke-width": thickness, "stroke-opacity": 0.5 }));
+      shapes.push(box(x, heights[at], witness));
+    });
+    const rest = witnesses.length - kept.length;
+    if (rest) shapes.push(label(x + 8, nextRow() - 3, `and ${count(rest)} more`));
+    return middle;
+  }
+
+  const y = branch(neighbours, 0);
+  const root = [
+    svg("rect", { class: "self", ...frame(0, y, ROOT_WIDTH) }, tooltip(`User ${user}`)),
+    label(ROOT_WIDTH / 2, y, shorten(user, 7), "middle", "on-self"),
+  ];
+  const tree = canvas(left(depth) - gap + 1, ROW * rows, "The path of the recursion", shapes, root);
+  const legend = html("p", { class: "legend" }, [
+    html("span", { class: "key heard" }, "rated it"),
+    neighbours.some(({ predicted }) => predicted) && html("span", { class: "key" }, "predicted it"),
+    html("span", {}, "thicker: more trusted"),
+  ]);
+  return [html("div", { class: "wide" }, tree), legend];
+}
+
+const frame = (x, y, width) => ({ x, y: y - BOX.height / 2, width, height: BOX.height, rx: 10 });
+
+function box(x, y, { user, rating, predicted, similarity, trust }) {
+  const figure = predicted ? decimal(rating) : plain(rating);
+  const said = `User ${user} ${predicted ? "predicts" : "rated it"} ${figure}`;
+  return svg("a", choosing("user", user), [
+    tooltip(`${said}\nSimilarity ${decimal(similarity)}, trust ${decimal(trust)}`),
+    svg("rect", { class: `witness ${predicted ? "predicted" : "heard"}`, ...frame(x, y, BOX.width) }),
+    label(x + 9, y, shorten(user, 7), "start", "ink"),
+    label(x + BOX.width - 9, y, figure, "end", "ink strong"),
+  ]);
+}

@@ -1,0 +1,47 @@
+// The control that rates the chosen item: buttons on a short scale, a field on any other.
+
+import { $, fill, html } from "./dom.js";
+import { plain } from "./format.js";
+
+const MOST_BUTTONS = 11;
+
+/** The whole or half steps of a scale, if it has a few. */
+function steps([low, high]) {
+  const step = [1, 0.5].find((size) => low % size === 0 && high % size === 0);
+  const length = step && (high - low) / step + 1;
+  return length <= MOST_BUTTONS ? Array.from({ length }, (_, at) => low + at * step) : null;
+}
+
+function choices(scale, own) {
+  const [min, max] = scale;
+  const buttons = steps(scale)?.map((value) =>
+    html("button", { value, "data-key": `rate ${value}`, "aria-pressed": String(value === own) }, plain(value)),
+  );
+  if (buttons) return html("span", { class: "steps" }, buttons);
+  const field = { type: "number", name: "rating", min, max, step: "any", required: true, "data-key": "rating" };
+  return [
+    html("input", { ...field, value: own, placeholder: `${plain(min)} to ${plain(max)}`, "aria-label": "Rating" }),
+    html("button", { "data-key": "rate" }, "Rate"),
+  ];
+}
+
+export function showRater({ user, item }, { settings, ratings }, purpose) {
+  if (!user || !item || settings.error) return fill($("#rater"));
+  const own = ratings.ratings?.find((entry) => entry.item === item)?.rating;
+  const frozen = purpose === "evaluation";
+  const fields = html("fieldset", { class: "controls", disabled: frozen }, [
+    html("legend", {}, frozen ? "An evaluation cluster takes no ratings" : "Rate it, and watch the answers change"),
+    choices(settings.scale, own),
+    own !== undefined && html("button", { name: "forget", formnovalidate: true }, "Forget"),
+  ]);
+  fill($("#rater"), html("form", {}, fields));
+}
+
+/** `rate` gets the rating, or null to forget it. */
+export function onRate(rate) {
+  $("#rater").addEventListener("submit", (event) => {
+    event.preventDefault();
+    const { submitter, target } = event;
+    rate(submitter.name === "forget" ? null : Number(submitter.value || target.elements.rating.value));
+  });
+}
