@@ -13,7 +13,7 @@ from node.blend.rows import (
     item_totals,
     user_totals,
 )
-from node.blend.trust import DAMPING, residual_trust
+from node.blend.trust import DAMPING, friends_correction, residual_trust
 
 __all__ = [
     "DAMPING",
@@ -30,6 +30,7 @@ __all__ = [
     "fit_users",
     "fresh_items",
     "fresh_users",
+    "friends_correction",
     "item_totals",
     "items_moved",
     "residual_trust",

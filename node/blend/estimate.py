@@ -7,12 +7,13 @@ from scipy.sparse import csr_array
 
 from node.arrays import Floats, chunks, row_numbers
 from node.blend import rows
-from node.blend.levels import MEANS
+from node.blend.levels import lines_of
 from node.blend.prior import Prior
 
 _QUANTILES = np.array([0.5, 0.1, 0.9], np.float32)[:, None]
 _CUMULATE = np.triu(np.ones((rows.LEVELS, rows.LEVELS), np.float32))
-_HABIT = 0.4
+_HABIT = 0.3
+"""How far a rating moves towards the mean of the user's own distribution of levels."""
 _NUMBERS = np.arange(rows.LEVELS, dtype=np.float32)
 _CHUNK = 16_384
 
@@ -38,13 +39,14 @@ def estimate(users: Floats, items: Floats, correction: Floats, prior: Prior) -> 
     known = items[:, rows.LOG_COUNT] > 0
     taste = np.vecdot(users[:, rows.FACTORS], items[:, rows.FACTORS]) * span * known
     mean = np.full(len(users), low + span * prior.mean)
-    rating = np.minimum(np.maximum(mean + user + item + taste + correction, low), low + span)
+    total = mean + user + item + taste + correction
+    share = np.minimum(np.maximum((total - low) / span, 0), 1)
 
-    lines = ((rating - low) * (MEANS / span) + 0.5).astype(np.intp)
-    chances = prior.distributions[lines] * users[:, rows.HABIT]
+    chances = prior.distributions[lines_of(share)] * users[:, rows.HABIT]
     below = chances @ _CUMULATE
-    habit = _HABIT * (low + (chances @ _NUMBERS) / below[:, -1] * (span / gaps) - rating)
-    rating += habit
+    habit = _HABIT * span * (chances @ _NUMBERS / (below[:, -1] * gaps) - share)
+    user += habit
+    rating = np.minimum(np.maximum(total + habit, low), low + span)
     wanted = (_QUANTILES * below[:, -1])[..., None]
     if prior.step == span / gaps:
         quantiles = low + (below >= wanted).argmax(axis=2) * prior.step
@@ -61,6 +63,8 @@ def estimate(users: Floats, items: Floats, correction: Floats, prior: Prior) -> 
 def residuals(ratings: csr_array, users: Floats, items: Floats, prior: Prior) -> Floats:
     """Each rating less the model's value for it, in rating units, in the order of `ratings.data`.
 
+    They are scaled by the user's say, so a suspect corrects nobody's estimate.
+
     Row r of `ratings` belongs to `users[r]`, and its columns are row numbers of `items`.
     """
     lengths = np.diff(ratings.indptr)
@@ -71,4 +75,4 @@ def residuals(ratings: csr_array, users: Floats, items: Floats, prior: Prior) ->
         rated = items[ratings.indices[entries], rows.PARAMETERS]
         errors[entries] -= own[:, rows.BIAS] + rated[:, rows.BIAS]
         errors[entries] -= np.vecdot(own[:, rows.FACTORS], rated[:, rows.FACTORS])
-    return errors * prior.levels.span
+    return errors * (users[:, rows.SAY] * prior.levels.span).repeat(lengths)

@@ -28,7 +28,7 @@ _FACTOR_SEED = 0.25
 _PLACE_SEED = 0.003
 """How much stays for good: a dimension that the data do not yet need must be able to grow later."""
 
-_HABIT_RATINGS = 3.0
+_HABIT_RATINGS = 5.0
 """A habit is shrunk as if each level had been given, and predicted, this many more times."""
 _PERSON_ODDS = 8.0
 """The log odds that a user is a person, before looking at which items they rated."""
@@ -38,8 +38,6 @@ _TOLERANCE = 0.04
 """A row is worth sending once it moves its predictions by this share of the noise's deviation."""
 _COUNT_TOLERANCE = 0.1
 """Or once its count changes by this share, or its say by this much."""
-_WARM = 1.0
-_COLD = 1.0
 
 
 class _Step(NamedTuple):
@@ -105,7 +103,7 @@ def _moved(before: Floats, after: Floats, step: _Step) -> Floats:
     shift = (
         change[:, rows.BIAS] ** 2 + change[:, rows.FACTORS] ** 2 @ step.other.power[rows.FACTORS]
     )
-    standing = np.maximum(change[:, rows.LOG_COUNT], change[:, rows.SAY])
+    standing = change[:, [rows.SAY, rows.LOG_COUNT, rows.LOG_HEARD]].max(axis=1)
     moved = np.maximum(np.sqrt(shift / step.prior.noise) / _TOLERANCE, standing / _COUNT_TOLERANCE)
     if step.own.age < MATURE:  # factors grow from small seeds, at first too slowly to be noticed
         moved += 2 * (after[:, rows.AGE] != before[:, rows.AGE])
@@ -222,7 +220,6 @@ def _infer(
     noise, variance = step.prior.noise, step.own.variance
     profile = step.other.doubt / step.other.doubt[rows.FACTORS].mean()
     profile[rows.BIAS] = 0
-    profile *= min(1, _COLD + (1 - _COLD) * step.own.age / _WARM)
     stiffness = 1 / variance + doubt[:, None] * (profile / noise)
     start = expected / (variance * stiffness)
 

@@ -18,13 +18,11 @@ _START_ROWS = 10.0
 """The starting variance of the biases counts as this many well-known rows."""
 _BIAS_VARIANCE = 0.15
 """That starting variance, over the variance of the ratings."""
-_FACTOR_VARIANCE = 0.085
-"""The prior variance of the first factor, over the standard deviation of the ratings."""
-_DECAY = 0.25
-"""Factor k has 1 / k^_DECAY of the first one's variance."""
+_FACTOR_VARIANCE = 0.046
+"""The prior variance of a factor, over the standard deviation of the ratings."""
 _BIAS_RIDGE = 3.0
 _FACTOR_RIDGE = 1.0
-_WIDEN = 1.0
+"""Penalties of the regressions from features to the prior mean."""
 
 _GROWTH = 0.05
 """The relative change in the number of ratings after which every row is refitted."""
@@ -48,6 +46,8 @@ class Population:
     """The mean square of the parameters behind the average rating."""
     whitening: Floats
     """(AXES, AXES): makes the places uncorrelated, with unit variance, turning them least."""
+    colouring: Floats
+    """The inverse of that."""
     log_count: float
     """LOG_COUNT of a row with the mean number of ratings."""
     age: float
@@ -61,7 +61,7 @@ class Population:
         bias = (totals[rows.SUM_BIAS_SURPRISE] + _START_ROWS * _BIAS_VARIANCE * spread) / (
             totals[rows.SUM_BIAS_LEARNED] + _START_ROWS
         )
-        factors = _FACTOR_VARIANCE * spread**0.5 / np.arange(1, rows.RANK + 1) ** _DECAY
+        factors = np.full(rows.RANK, _FACTOR_VARIANCE * spread**0.5)
         variance = np.append(bias, factors)
         targets = totals[rows.SUM_TARGETS].reshape(rows.FEATURE_COUNT, -1)
         regression = np.hstack(
@@ -74,19 +74,23 @@ class Population:
         count = totals[rows.SUM_COUNT] + 1
         doubt = (totals[rows.SUM_VARIANCE] + variance) / count
         power = (totals[rows.SUM_SQUARES] + variance) / count
-        extents, axes = np.linalg.eigh(totals[rows.SUM_PLACES].reshape(rows.AXES, -1) / count)
-        whitening = axes / np.sqrt(extents + 1e-3 + 1 / count) @ axes.T
-        arrays = variance, regression, novice, doubt, power, whitening
-        log_count = float(np.log1p(count / (totals[rows.SUM_ROWS] + 1)))
-        age = float(totals[rows.SUM_AGE]) / max(float(count) - 1, 1)
-        variance, regression, novice, doubt, power, whitening = (
-            a.astype(np.float32) for a in arrays
+        extents, axes = np.linalg.eigh(rows.symmetric(totals[rows.SUM_PLACES]) / count)
+        widths = np.sqrt(extents + 1e-3 + 1 / count)
+        return cls(
+            variance=variance.astype(np.float32),
+            regression=regression.astype(np.float32),
+            novice=novice.astype(np.float32),
+            doubt=doubt.astype(np.float32),
+            power=power.astype(np.float32),
+            whitening=(axes / widths @ axes.T).astype(np.float32),
+            colouring=(axes * widths @ axes.T).astype(np.float32),
+            log_count=float(np.log1p(count / (totals[rows.SUM_ROWS] + 1))),
+            age=float(totals[rows.SUM_AGE]) / max(float(count) - 1, 1),
         )
-        return cls(variance, regression, novice, doubt, power, whitening, log_count, age)
 
 
 def _regress(gram: Floats, targets: Floats, penalty: float) -> Floats:
-    square = gram.reshape(rows.FEATURE_COUNT, -1)
+    square = rows.symmetric(gram)
     return np.linalg.solve(square + penalty * np.eye(len(square)), targets)
 
 
@@ -102,8 +106,6 @@ class Prior:
     """The variance of the ratings."""
     noise: float
     """The variance of a rating around the model's value, were the parameters known."""
-    uncertainty: float
-    """What doubt about the parameters adds to that, for the average rating."""
     step: float
     """Of the scale, in rating units; 0 if it is continuous."""
     histogram: Floats
@@ -126,7 +128,6 @@ class Prior:
             mean=mean,
             spread=spread,
             noise=max(error + uncertainty, 0.01 * spread),
-            uncertainty=uncertainty,
             step=levels.step(user_totals[rows.SUM_OFF_STEP], count),
             histogram=user_totals[rows.SUM_HISTOGRAM].copy(),
             users=users,
@@ -136,7 +137,7 @@ class Prior:
     @cached_property
     def distributions(self) -> Floats:
         """(MEANS + 1, LEVELS): the chance of each level, for each expected rating."""
-        return self.levels.distributions(self.histogram, self.noise + _WIDEN * self.uncertainty)
+        return self.levels.distributions(self.histogram, self.noise)
 
     def moved(self, other: "Prior") -> float:
         """How far apart two priors are; above 1, every row is worth refitting."""

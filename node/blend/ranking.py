@@ -1,60 +1,65 @@
-"""Ranks items for one user: the neighbours vote, and the model orders the best-voted few."""
+"""Ranks items for one user: neighbours and popularity put some forward, and the model orders them.
+
+    score = (heard share * vote + chance) * heard^0.1 * exp(1.6 * cosine + 0.3 * liking)
+
+The cosine is between the two places, and the liking is in standard deviations of the ratings.
+"""
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from node.arrays import Floats, Ints
+from node.arrays import Bools, Floats, Ints
 from node.blend import rows
 from node.blend.prior import Prior
 
 SHORTLIST = 100
-"""Pass at least this many of the best-voted items, and at least the number wanted, to `rank`."""
+"""Pass `rank` this many of the best-voted items, and as many of the most popular."""
 
-_PENALTY = 1.5
-"""Of the ridge fit, in units of the neighbours' mean number of ratings."""
+_VOTE = 14.0
+"""Neighbours of similarity 1 cast this much in all."""
 _DISLIKE = 2.0
 """A rating this many standard deviations under the mean is no vote; a lower one votes against."""
-_PLACES = 0.5
-_ANGLE = 0.7
-_LIKING = 0.25
-"""The weights of the three things that `rank` adds to the vote."""
+_BAD_SHARE, _BAD_DEVIATIONS = 0.3, 0.5
+"""A bad rating is in this lowest share of the scale, and this far under the mean."""
+_STRANGER = 0.05
+"""The nearness of places that have nothing in common: it ranks by popularity for a new user."""
+_FAME, _ANGLE, _LIKING = 0.1, 1.6, 0.3
 
 
-def neighbour_weights(profiles: csr_array, own: Ints, similarities: Floats) -> Floats:
-    """(neighbours,): a ridge fit of the user's 0/1 vector on the neighbours', never negative.
+def votes(
+    ratings: Floats, columns: Ints, lengths: Ints, similarities: Floats, prior: Prior
+) -> tuple[Floats, Bools]:
+    """For each column: the neighbours' vote, and whether their mean rating of it is bad.
 
-    `profiles` is (neighbours, items) ratings, whose columns are only the items that they rated;
-    `own` holds the columns that the user rated too.
+    `ratings` and `columns` hold the neighbours' profiles end to end, with these `lengths`.
     """
-    ones = np.ones(profiles.nnz, np.float32)
-    rated = csr_array((ones, profiles.indices, profiles.indptr), profiles.shape).toarray()
-    gram = rated @ rated.T
-    penalty = (_PENALTY * profiles.nnz + 1) / (len(gram) + 1) * np.eye(len(gram))
-    fitted = np.linalg.solve(gram + penalty, rated[:, own].sum(axis=1))
-    return np.maximum(fitted, 0) + _FLOOR * np.maximum(similarities, 0) / max(len(gram), 1)
+    similar = np.maximum(similarities, 0)
+    weights = _VOTE * similar**3 / (similar @ similar + 1e-12)
+    shares, deviation = prior.levels.shares(ratings), prior.spread**0.5
+    liking = 1 + np.minimum(shares - prior.mean, 0) / (_DISLIKE * deviation)
+    bad = min(_BAD_SHARE, prior.mean - _BAD_DEVIATIONS * deviation)
+    voted = np.bincount(columns, weights.repeat(lengths) * liking).astype(np.float32)
+    return voted, np.bincount(columns, shares - bad) < 0
 
 
-_FLOOR = 0.3
-
-
-def votes(profiles: csr_array, weights: Floats, prior: Prior) -> Floats:
-    """(items,): the neighbours' vote for each column of `profiles`. Offer only positive ones."""
-    below = np.minimum(prior.levels.shares(profiles.data) - prior.mean, 0)
-    liking = 1 + below / (_DISLIKE * prior.spread**0.5)
-    cast = np.repeat(weights, np.diff(profiles.indptr)) * liking
-    return np.bincount(profiles.indices, cast, profiles.shape[1]).astype(np.float64)
+def popularity(items: Floats, prior: Prior) -> Floats:
+    """(items,): the ratings that were heard, each counted by how well the item is liked."""
+    liked = (prior.mean + items[:, rows.BIAS]).clip(0, 1)
+    return np.expm1(items[:, rows.LOG_HEARD]) * (liked + 0.01)
 
 
 def rank(voted: Floats, user: Floats, items: Floats, prior: Prior) -> Floats:
-    """(shortlist,): final scores from the votes, the user's row and the items' shared columns."""
-    place, places = user[rows.PLACE], items[:, rows.PLACE] @ prior.items.whitening
-    nearness = places @ place
-    cosine = nearness / np.sqrt(np.vecdot(places, places) * (place @ place) + 1e-12)
-    # The low-rank reconstruction of who rated what: roughly the chance that this user rates it.
-    sizes = (np.expm1(items[:, rows.LOG_COUNT]) + rows.FILL_RATINGS) * (
-        user[rows.COUNT] + rows.FILL_RATINGS
-    )
-    chance = (nearness * sizes / (prior.count + 1)).clip(0, 1)
+    """(items,): final scores from the votes, the user's row and the items' shared columns."""
+    place, places = user[rows.PLACE], items[:, rows.PLACE]
+    whitened = places @ prior.items.whitening
+    # The angle is taken where strong axes count for more, since weak ones are partly noise.
+    extent = place @ prior.items.colouring @ place
+    cosine = places @ place / np.sqrt(np.vecdot(places, whitened) * extent + 1e-12)
+    # The low-rank reconstruction of who rated what: roughly the odds that this user rates it.
+    log_heard = items[:, rows.LOG_HEARD]
+    size = (user[rows.COUNT] + rows.FILL_RATINGS) / (prior.count + 1)
+    odds = np.maximum(whitened @ place, 0) + _STRANGER
+    odds *= (np.expm1(log_heard) + rows.FILL_RATINGS) * size
     liking = items[:, rows.BIAS] + items[:, rows.FACTORS] @ user[rows.FACTORS]
-    lift = _ANGLE * cosine + _LIKING / prior.spread**0.5 * liking
-    return (voted + _PLACES * chance) * np.exp(np.minimum(lift, 20))
+    lift = _FAME * log_heard + _ANGLE * cosine + _LIKING / prior.spread**0.5 * liking
+    heard = np.exp(log_heard - items[:, rows.LOG_COUNT])
+    return (heard * voted + odds / (1 + odds)) * np.exp(np.minimum(lift, 20))

@@ -9,7 +9,7 @@ from node.arrays import Floats
 
 RANK = 16
 """Latent factors. A solve costs its square, and the wire carries one number for each."""
-AXES = 16
+AXES = 32
 """Dimensions of a place; the wire carries one number for each."""
 FILL_RATINGS = 30.0
 """A row with this many ratings lies halfway from the origin to its counterparts' mean place."""
@@ -45,20 +45,20 @@ SAY = _row.one()
 """From 0 to 1: the belief that a user is a person and not an injected profile. 1 for an item."""
 LOG_COUNT = _row.one()
 """log(1 + ratings); zero marks a fresh row."""
+LOG_HEARD = _row.one()
+"""log(1 + ratings heard): suspects count for less."""
 PLACE = _row.many(AXES)
 """Where the row lies among the others by who rated what, whatever the ratings were."""
 USER_SHARED = ITEM_SHARED = _row.width
 """Only this many leading columns need to cross the wire."""
 
 # What stays with the row's own node.
-LOG_HEARD = _row.one()
-"""log(1 + ratings heard): suspects count for less."""
 FILL = _row.one()
 """Rises from 0 towards 1 with the ratings heard."""
 COMPANY = _row.one()
 """The mean LOG_COUNT of the counterparts, times FILL."""
 ONE = _row.one()
-FEATURES = slice(PLACE.start, _row.width)
+FEATURES = slice(LOG_HEARD, _row.width)
 """The prior mean of the parameters is a linear function of these."""
 FEATURE_COUNT = FEATURES.stop - FEATURES.start
 COUNT = _row.one()
@@ -84,6 +84,9 @@ OFF_STEP = _row.many(1 + len(STEPS))
 """How many ratings lie off the levels, then off each of STEPS."""
 USER_WIDTH = _row.width
 
+_PLACE_PAIRS, _FEATURE_PAIRS = np.triu_indices(AXES), np.triu_indices(FEATURE_COUNT)
+"""Of a symmetric matrix, the totals hold only the upper triangle."""
+
 _total = _Columns()
 SUM_ROWS = _total.one()
 SUM_COUNT = _total.one()
@@ -92,11 +95,11 @@ SUM_BIAS_SURPRISE = _total.one()
 SUM_BIAS_LEARNED = _total.one()
 SUM_VARIANCE = _total.many(1 + RANK)
 SUM_SQUARES = _total.many(1 + RANK)
-SUM_PLACES = _total.many(AXES**2)
+SUM_PLACES = _total.many(len(_PLACE_PAIRS[0]))
 SUM_NOVICES = _total.one()
 SUM_NOVICE_FEATURES = _total.many(FEATURE_COUNT)
-SUM_BIAS_GRAM = _total.many(FEATURE_COUNT**2)
-SUM_FACTOR_GRAM = _total.many(FEATURE_COUNT**2)
+SUM_BIAS_GRAM = _total.many(len(_FEATURE_PAIRS[0]))
+SUM_FACTOR_GRAM = _total.many(len(_FEATURE_PAIRS[0]))
 SUM_TARGETS = _total.many(FEATURE_COUNT * (1 + RANK))
 ITEM_TOTALS = _total.width
 SUM_HISTOGRAM = _total.many(LEVELS)
@@ -104,9 +107,8 @@ SUM_MOMENTS = _total.many(3)
 SUM_OFF_STEP = _total.many(1 + len(STEPS))
 USER_TOTALS = _total.width
 
-_CAUTION = 2.0
-_FCAUTION = 1.5
-"""Divides the step of the regression on features. At 1, the two sides overshoot each other."""
+_STEP_DIVISOR = 1.5
+"""Shortens the step of the regression on features. At 1, the two sides overshoot each other."""
 _BLOCK = 1024
 """Rows widened to float64 at a time."""
 
@@ -125,14 +127,22 @@ def user_totals(rows: Floats) -> Floats:
     return np.concatenate([item_totals(rows), ratings])
 
 
+def symmetric(triangle: Floats) -> Floats:
+    """The whole matrix of SUM_PLACES, SUM_BIAS_GRAM or SUM_FACTOR_GRAM."""
+    first, second = _PLACE_PAIRS if len(triangle) == len(_PLACE_PAIRS[0]) else _FEATURE_PAIRS
+    matrix = np.empty((first[-1] + 1,) * 2)
+    matrix[first, second] = matrix[second, first] = triangle
+    return matrix
+
+
 def _block_totals(rows: Floats) -> Floats:
     count, features, surprise = rows[:, COUNT], rows[:, FEATURES], rows[:, SURPRISE]
     expected = rows[:, PARAMETERS] - surprise
     novice = (count > 0) / np.maximum(count, 1) ** 2
     # Weighing rows by what they learned makes the regression a Newton step. With equal weights
     # it would be EM, which crawls when most rows have few ratings.
-    for_bias = _CAUTION * rows[:, BIAS_LEARNED, None] * features
-    for_factors = _FCAUTION * rows[:, FACTORS_LEARNED, None] * features
+    for_bias = _STEP_DIVISOR * rows[:, BIAS_LEARNED, None] * features
+    for_factors = _STEP_DIVISOR * rows[:, FACTORS_LEARNED, None] * features
     targets = features.T @ surprise
     targets[:, BIAS] += for_bias.T @ expected[:, BIAS]
     targets[:, FACTORS] += for_factors.T @ expected[:, FACTORS]
@@ -145,10 +155,10 @@ def _block_totals(rows: Floats) -> Floats:
     totals[SUM_BIAS_LEARNED] = rows[:, BIAS_LEARNED].sum()
     totals[SUM_VARIANCE] = count @ rows[:, VARIANCE]
     totals[SUM_SQUARES] = count @ rows[:, PARAMETERS] ** 2
-    totals[SUM_PLACES] = (rows[:, PLACE].T @ (count[:, None] * rows[:, PLACE])).ravel()
+    totals[SUM_PLACES] = (rows[:, PLACE].T @ (count[:, None] * rows[:, PLACE]))[_PLACE_PAIRS]
     totals[SUM_NOVICES] = novice.sum()
     totals[SUM_NOVICE_FEATURES] = novice @ features
-    totals[SUM_BIAS_GRAM] = (features.T @ for_bias).ravel()
-    totals[SUM_FACTOR_GRAM] = (features.T @ for_factors).ravel()
+    totals[SUM_BIAS_GRAM] = (features.T @ for_bias)[_FEATURE_PAIRS]
+    totals[SUM_FACTOR_GRAM] = (features.T @ for_factors)[_FEATURE_PAIRS]
     totals[SUM_TARGETS] = targets.ravel()
     return totals

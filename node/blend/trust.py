@@ -2,12 +2,16 @@
 
 import numpy as np
 
-from node.arrays import Floats
+from node.arrays import Floats, Ints
 
-DAMPING = 1.0
+DAMPING = 2.0
 """correction = sum(trust * residual) / (sum(trust) + DAMPING), over neighbours who rated."""
 
-_COMMON = 50.0
+_COMMON = 100.0
+"""A correlation over this many common items counts half."""
+_SIMILAR = 0.05
+"""The trust that similarity alone earns."""
+_FRIEND_DAMPING = 2.0
 
 
 def residual_trust(
@@ -19,4 +23,12 @@ def residual_trust(
     `similarity` is equation 3.1. All arguments have one shape.
     """
     correlation = products / np.sqrt(own_squares * their_squares + 1e-12)
-    return np.clip(0.1 * similarity + correlation * count / (count + _COMMON), 0.001, 1)
+    return np.clip(_SIMILAR * similarity + correlation * count / (count + _COMMON), 0.001, 1)
+
+
+def friends_correction(total: Floats, friends: Ints, given: Ints) -> Floats:
+    """From the sum of the residuals of declared `friends` who rated the item.
+
+    They count for less, the more ratings the user has `given`. All arguments have one shape.
+    """
+    return total / (friends + _FRIEND_DAMPING + np.sqrt(given))

@@ -1,12 +1,13 @@
 """Items' ids, titles and categories, and the most popular items: fetched from homes, and cached."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from node.arrays import Bools, Floats, Ints, Keys, distinct
+from node.blend.ranking import popularity
 from node.engine.facts import CACHED_ITEMS
 from node.engine.holdings import Record
 from node.engine.state import State, objects
@@ -50,13 +51,20 @@ class Popular(Request[Chart]):
     count: Annotated[int, Field(ge=1)]
 
 
+class _Charted(NamedTuple):
+    revisions: Ints
+    """Of each partition, when its home was asked."""
+    by_node: dict[str, Chart]
+    whole: Chart
+
+
 class Catalogue(Table):
     def __init__(self, state: State) -> None:
         super().__init__()
         self.record = objects([Record("", None, ())])
         self.revision = np.zeros(1, np.int64)
         self._state = state
-        self._charts: dict[Popular, tuple[int, Chart]] = {}
+        self._charts: dict[Popular, _Charted] = {}
 
     def describe(self, request: Describe) -> Described:
         state = self._state
@@ -66,10 +74,8 @@ class Catalogue(Table):
         return Described([state.records.get(key) or (name, None, ()) for key, name in pairs])
 
     def popular(self, request: Popular) -> Chart:
-        """The items homed here with the most ratings, counting a rating by how high it is."""
         state, items = self._state, self._state.home.items
-        low, high = state.settings.scale
-        scores = items.raters * ((items.mean - low) / (high - low) + 0.01)
+        scores = popularity(items.model, state.prior)
         wanted = (items.raters > 0) & state.loaded[partitions_of(items.keys)]
         if request.category is not None:
             keys = [key for key, it in state.records.items() if request.category in it.categories]
@@ -104,22 +110,31 @@ class Catalogue(Table):
     def chart(self, category: str | None, count: int) -> Steps[tuple[Chart, bool]]:
         """At least the `count` most popular items of the cluster, best first."""
         state = self._state
-        request = Popular(category, 1 << max(count, 64).bit_length())
-        revision = int(state.item_revisions.sum() + state.record_revisions.sum())
-        if request in self._charts and self._charts[request][0] == revision:
-            return self._charts[request][1], False
-        owners = state.placement.owners
-        charts = list((yield from ask(dict.fromkeys(owners, request))).values())
-        items = np.concatenate([np.zeros(0, np.int64), *(chart.items for chart in charts)])
-        scores = np.concatenate([np.zeros(0, np.float32), *(chart.scores for chart in charts)])
-        chart, partial = _top(items, scores, request.count), len(charts) < len(owners)
+        request = Popular(category, 1 << max(count, 256).bit_length())
+        revisions = state.item_revisions + state.record_revisions
+        known = self._charts.get(request)
+        if known and (known.revisions == revisions).all():
+            return known.whole, False
+        charts, owners = {}, state.placement.owners
+        if known:
+            changed = set(state.placement.owner_numbers[known.revisions != revisions].tolist())
+            kept = {node for number, node in enumerate(owners) if number not in changed}
+            charts = {node: chart for node, chart in known.by_node.items() if node in kept}
+        charts |= yield from ask({node: request for node in owners if node not in charts})
+        items = np.concatenate([np.zeros(0, np.int64), *(it.items for it in charts.values())])
+        scores = np.concatenate([np.zeros(0, np.float32), *(it.scores for it in charts.values())])
+        items, first = np.unique(items, return_index=True)  # two homes may list one that moved
+        whole, partial = _top(items, scores[first], request.count), len(charts) < len(owners)
         if len(self._charts) >= _CHARTS:
             self._charts.clear()
         if not partial:
-            self._charts[request] = revision, chart
-        return chart, partial
+            self._charts[request] = _Charted(revisions, charts, whole)
+        return whole, partial
 
 
 def _top(items: Keys, scores: Floats, count: int) -> Chart:
+    if len(items) > count:
+        enough = scores >= np.partition(scores, -count)[-count]
+        items, scores = items[enough], scores[enough]
     best = np.lexsort((items, -scores))[:count]
     return Chart(items[best], scores[best].astype(np.float32))

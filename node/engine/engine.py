@@ -108,7 +108,8 @@ class Engine:
             case Sample():
                 return answer_sample(state, request)
             case Feed():
-                return self.feeds.receive(request, overlay.cache.users.keys)
+                copies = overlay.cache.users.keys, self.learning.trusted.cache.users.keys
+                return self.feeds.receive(request, np.concatenate(copies))
             case Exchange():
                 return overlay.exchanges.answer(request)
         raise TypeError(f"the engine does not take {type(request).__name__}")
@@ -132,3 +133,4 @@ class Engine:
 
     def _profiles_changed(self, changed: Keys, emptied: Keys) -> None:
         self.overlay.on_changed(changed, emptied)
+        self.learning.trusted.cache.outdate(changed)

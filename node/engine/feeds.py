@@ -28,6 +28,11 @@ PAGE = 1_000_000
 """Ratings in one feed, about."""
 
 Totals = tuple[Floats, Floats]
+_TOTAL_SIZES = blend.USER_TOTALS, blend.ITEM_TOTALS
+
+
+def _no_totals() -> list[Floats]:
+    return [np.zeros(size) for size in _TOTAL_SIZES]
 
 
 @dataclass(frozen=True)
@@ -35,14 +40,8 @@ class Progress:
     """Sent once the feed has caught up with its sender."""
 
     step: Count
-    user_totals: Doubles
-    item_totals: Doubles
     items_at: Count
     records_at: Count
-
-    def __post_init__(self) -> None:
-        same_length(self.user_totals, range(blend.USER_TOTALS))
-        same_length(self.item_totals, range(blend.ITEM_TOTALS))
 
 
 @dataclass(frozen=True)
@@ -70,6 +69,8 @@ class Feed(Request[Receipt]):
     users: KeyList
     user_models: ValueRows
     items: ItemRows
+    totals: tuple[Doubles | None, Doubles | None]
+    """Over the sender's users, and its items; None if they have not changed."""
     progress: Progress | None
 
     def __post_init__(self) -> None:
@@ -78,6 +79,9 @@ class Feed(Request[Receipt]):
         same_length(self.ratings.items, self.item_names)
         same_length(self.users, self.user_models)
         same_length(self.user_models.T, range(blend.USER_SHARED))
+        for totals, size in zip(self.totals, _TOTAL_SIZES, strict=True):
+            if totals is not None:
+                same_length(totals, range(size))
 
 
 @dataclass
@@ -85,6 +89,7 @@ class Heard:
     incarnation: int = 0
     until: int = 0
     progress: Progress | None = None
+    totals: list[Floats] = field(default_factory=_no_totals)
 
 
 @dataclass
@@ -99,6 +104,8 @@ class Feeds:
     ratings_received: int = 0
     _incarnation: int = 0
     _sent: dict[str, int] = field(default_factory=dict)
+    _totals: list[Floats] = field(default_factory=_no_totals)
+    _totals_at: list[int] = field(default_factory=lambda: [0, 0])
 
     def restart(self) -> None:
         self._incarnation = int(self.random.integers(1, 2**62))
@@ -117,21 +124,34 @@ class Feeds:
         """Whether every owner has fed this node in full."""
         return all(self.heard[node].progress for node in self.state.placement.owners)
 
+    @property
+    def totals(self) -> Totals:
+        """Over the whole cluster, as far as its owners have been heard."""
+        users, items = _no_totals()
+        for node in self.state.placement.owners:
+            if (heard := self.heard[node]).progress:
+                users += heard.totals[0]
+                items += heard.totals[1]
+        return users, items
+
     def flush(self, step: int, totals: Totals) -> Steps[bool]:
         """Send each owner its next feed. Returns whether all of them took it."""
+        for side, latest in enumerate(totals):
+            if not np.array_equal(latest, self._totals[side]):
+                self._totals[side], self._totals_at[side] = latest, int(self.state.stamps()[0])
         sent, groups = self._sent, defaultdict(list)
         for node in self.behind:
             groups[sent.setdefault(node, 0)].append(node)
         feeds: dict[str, Feed] = {}
         for since, nodes in groups.items():
-            feeds |= self._compose(since, nodes, step, totals)
+            feeds |= self._compose(since, nodes, step)
         receipts = yield from ask(feeds)
         for node, receipt in receipts.items():
             if node in sent:  # else it took a new incarnation meanwhile
                 sent[node] = feeds[node].until if receipt.in_order else 0
         return len(receipts) == len(feeds)
 
-    def _compose(self, since: int, nodes: list[str], step: int, totals: Totals) -> dict[str, Feed]:
+    def _compose(self, since: int, nodes: list[str], step: int) -> dict[str, Feed]:
         state, placement = self.state, self.state.placement
         users, items = state.own.users, state.home.items
         rated = np.flatnonzero(users.rated_at > since)
@@ -148,7 +168,11 @@ class Feeds:
         user_slots, item_slots = recent(users.published_at), recent(items.published_at)
         user_readers = self._readers(state.own.matrix(user_slots), state.own.items.keys)
         item_readers = self._readers(state.by_item[item_slots], state.home.users.keys)
-        progress = Progress(step, *totals, state.items_at, state.records_at)
+        progress = Progress(step, state.items_at, state.records_at)
+        user_totals, item_totals = (
+            totals if at > since else None
+            for totals, at in zip(self._totals, self._totals_at, strict=True)
+        )
         feeds = {}
         for node in nodes:
             number = placement.owners.index(node)
@@ -169,6 +193,7 @@ class Feeds:
                 users=users.keys[slots],
                 user_models=users.model[slots, : blend.USER_SHARED],
                 items=item_rows(state, item_slots[item_readers[number]]),
+                totals=(user_totals, item_totals),
                 progress=progress if until == state.clock else None,
             )
         return feeds
@@ -205,6 +230,9 @@ class Feeds:
             state.take_at_home(feed.ratings, feed.norms, feed.item_names)
         self._take_users(feed.users, feed.user_models)
         store_item_rows(state, feed.items, fed=True)
+        for side, totals in enumerate(feed.totals):
+            if totals is not None:
+                heard.totals[side] = totals.copy()  # a view would keep the whole message alive
         if feed.progress:
             if not heard.progress or heard.progress.items_at != feed.progress.items_at:
                 state.item_revisions[theirs] += 1

@@ -17,6 +17,7 @@ from node.engine.facts import current_items
 from node.engine.feeds import Feeds
 from node.engine.state import Fitted, State
 from node.engine.steps import Steps
+from node.engine.trusted import Trusted
 from node.ids import partitions_of
 
 CHUNK = 60_000
@@ -65,6 +66,7 @@ class Learning:
     def __init__(self, state: State, feeds: Feeds) -> None:
         self.users = Side(state.own.users, blend.user_totals)
         self.items = Side(state.home.items, blend.item_totals)
+        self.trusted = Trusted(state)
         self.step = 0
         self.steps_taken = 0
         self._state = state
@@ -83,7 +85,8 @@ class Learning:
         steps = self._heard_steps()
         unfinished = min(steps) < self.step or max(steps) > self.step
         waiting = unfinished or self._prior_from != self._feeds.received or self._feeds.behind
-        return bool(waiting or self._has_work() or state.own.users.drifted.any())
+        chores = state.own.users.drifted.any() or self.trusted.busy
+        return bool(waiting or chores or self._has_work())
 
     def tick(self, now: float) -> Steps[bool]:
         """Do what can be done now. Returns whether it is worth calling again at once."""
@@ -132,14 +135,17 @@ class Learning:
         self._waiting_since = None
         self._update_prior()
         stepping = self._has_work() or max(steps) > self.step
+        drifted = bool(self._state.own.users.drifted.any())
         if not stepping or self.steps_taken - self._residuals_checked >= RESIDUAL_STEPS:
             yield from self._publish_residuals()
+            if stepping or not drifted:  # else friends' residuals are about to change too
+                yield from self.trusted.refresh()
         if stepping:
             yield from self._item_step() if self.step % 2 else self._user_step()
             self.step += 1
             self.steps_taken += 1
             self._state.stamps()
-        return stepping
+        return stepping or drifted
 
     def _update_prior(self) -> None:
         state, feeds = self._state, self._feeds
@@ -148,12 +154,7 @@ class Learning:
         if self._prior_from == feeds.received:
             return
         self._prior_from = feeds.received
-        user_totals, item_totals = np.zeros(blend.USER_TOTALS), np.zeros(blend.ITEM_TOTALS)
-        for node in state.placement.owners:
-            if progress := feeds.heard[node].progress:
-                user_totals += progress.user_totals
-                item_totals += progress.item_totals
-        state.prior = blend.Prior.of(user_totals, item_totals, state.settings.scale)
+        state.prior = blend.Prior.of(*feeds.totals, state.settings.scale)
         if state.prior.moved(self._anchor) > self._tolerance:
             self._anchor = state.prior
             state.own.users.dirty |= state.own.users.length > 0

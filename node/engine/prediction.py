@@ -157,15 +157,18 @@ class Predictor:
             item_rows[received == 0] = blend.fresh_items(_ANYONE, state.prior)[
                 :, : blend.ITEM_SHARED
             ]
-        estimate = blend.estimate(
-            user_rows, item_rows, found.values.astype(np.float32), state.prior
-        )
+        correction = found.values.astype(np.float32)
+        basis = np.where(received > 0, ITEM, np.where(given > 0, USER, GLOBAL)).astype(np.int32)
+        if advice := self.learning.trusted.corrections(slots, items):
+            correction += advice[0]
+            basis[advice[1] > 0] = NEIGHBOURS
+        estimate = blend.estimate(user_rows, item_rows, correction, state.prior)
         support = given + received
         return Predictions(
             estimate.rating.astype(np.float32),
             np.array([estimate.typical, estimate.low, estimate.high], np.float32).T,
             np.array([estimate.parts[name] for name in PARTS], np.float32).T,
-            np.where(received > 0, ITEM, np.where(given > 0, USER, GLOBAL)).astype(np.int32),
+            basis,
             np.where(support > 0, support, round(state.prior.count)).astype(np.int32),
             found.partial | silent,
         )

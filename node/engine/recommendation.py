@@ -1,4 +1,4 @@
-"""Top items for a user: what its neighbours liked, topped up with what is popular."""
+"""Top items for a user, from what its neighbours liked and what is popular."""
 
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from node.arrays import Floats, Keys, offsets, renumber
+from node.arrays import Bools, Floats, Keys, renumber
 from node.blend import ranking
 from node.engine.catalogue import Catalogue
 from node.engine.facts import current_items
@@ -16,9 +16,13 @@ from node.engine.state import State
 from node.engine.steps import Steps
 from node.ids import NOBODY
 from node.limits import MAX_N
-from node.profiles import sparse
 from node.wire.codec import Request
 from node.wire.fields import KeyList, Number
+
+KEPT = 40
+"""The length of the list that is kept for each user who has asked."""
+_TOGETHER = 128
+"""Users ranked between two chances for other work."""
 
 
 @dataclass(frozen=True)
@@ -40,19 +44,27 @@ class Recommend(Request[Recommended]):
         return len(self.users) <= 128 and self.category is None
 
 
-class Candidates(NamedTuple):
-    """Best first."""
-
+class Ranked(NamedTuple):
+    personal: bool
     items: Keys
     scores: Floats
+
+
+@dataclass(slots=True)
+class Ballot:
+    """What a user's neighbours put forward. The overlay drops a kept one when they change."""
+
+    rated_at: int
+    items: Keys
+    votes: Floats
     shunned: Keys
     """Rated badly by the neighbours, so not offered even as popular."""
+    ranked: Ranked | None = None
+    ranked_at: int = 0
+    """The sum of the stamps of the rows that it was ranked with, which only rise."""
 
-    def only(self, kept: np.ndarray | slice) -> "Candidates":
-        return Candidates(self.items[kept], self.scores[kept], self.shunned)
 
-
-_NONE = Candidates(np.zeros(0, np.int64), np.zeros(0, np.float32), np.zeros(0, np.int64))
+_NO_KEYS, _NO_VOTES = np.zeros(0, np.int64), np.zeros(0, np.float32)
 
 
 @dataclass(frozen=True)
@@ -64,117 +76,142 @@ class Recommender:
 
     def recommend(self, request: Recommend) -> Steps[Recommended]:
         self.state.require(request.users)
-        users, count = request.users, request.count
-        lists, partial = [], False
-        for number, user in enumerate(users.tolist(), 1):
-            candidates, silent = yield from self._candidates(user, request)
-            lists.append(candidates)
-            partial |= silent
-            if number % 128 == 0:
+        count, exclude = request.count, np.sort(request.exclude)
+        usual = request.category is None and count + len(exclude) <= KEPT
+        lists: list[Ranked] = []
+        partial = False
+        for start in range(0, len(request.users), _TOGETHER):
+            if start:
                 yield {}
-        lists, silent = yield from self._rank(users, lists, count)
-        personal = [len(candidates.items) > 0 for candidates in lists]
-        for number, candidates in enumerate(lists):
-            if len(candidates.items) < count:
-                lists[number], missed = yield from self._top_up(users[number], candidates, request)
-                silent |= missed
-
-        items = np.concatenate([_NONE.items, *(candidates.items for candidates in lists)])
+            users = request.users[start : start + _TOGETHER]
+            found, silent = yield from (self._kept(users) if usual else self._made(users, request))
+            lists += found
+            partial |= silent
+        if len(exclude):
+            allowed = [~_among(it.items, exclude) for it in lists]
+            lists = [
+                Ranked(it.personal, it.items[at], it.scores[at])
+                for it, at in zip(lists, allowed, strict=True)
+            ]
+        items = np.concatenate([_NO_KEYS, *(it.items[:count] for it in lists)])
         slots, nameless = yield from self.catalogue.look_up(items)
         records = iter(self.catalogue.record[slots].tolist())
         named = [
-            [
-                (record.item, score, record.title)
-                for score, record in zip(candidates.scores.tolist(), records, strict=False)
-                if record.item
-            ]
-            for candidates in lists
+            (
+                personal,
+                [
+                    (record.item, score, record.title)
+                    for score, record in zip(scores[:count].tolist(), records, strict=False)
+                    if record.item
+                ],
+            )
+            for personal, _, scores in lists
         ]
-        return Recommended(list(zip(personal, named, strict=True)), partial or silent or nameless)
+        return Recommended(named, partial or nameless)
 
-    def _candidates(self, user: int, request: Recommend) -> Steps[tuple[Candidates, bool]]:
-        hoods, own = self.overlay.hoods, self.state.own
-        key = np.array([user])
-        slot, profile = int(hoods.find(key)[0]), int(own.users.find(key)[0])
-        if hoods.members[slot, 0] == NOBODY or not own.users.length[profile]:
-            return _NONE, False
-        wanted = max(request.count, ranking.SHORTLIST)
-        usual = request.category is None and request.count + len(request.exclude) <= wanted // 2
-        rated_at = own.users.rated_at[profile]
-        kept: tuple[int, Candidates] | None = hoods.shortlist[slot]
-        if usual and wanted == ranking.SHORTLIST:
-            if kept is None or kept[0] != rated_at:
-                kept = hoods.shortlist[slot] = rated_at, self._vote(slot, profile, wanted)
-            candidates = kept[1]
-        else:
-            candidates = self._vote(slot, profile, None)
-        if len(request.exclude):
-            candidates = candidates.only(~np.isin(candidates.items, request.exclude))
+    def _kept(self, users: Keys) -> Steps[tuple[list[Ranked], bool]]:
+        """Each user's best `KEPT`, made again only as far as their inputs have changed."""
+        own, hoods = self.state.own.users, self.overlay.hoods
+        slots, profiles = hoods.find(users), own.find(users)
+        stamps = (own.published_at[profiles] + self.state.item_revisions.sum()).tolist()
+        ballots: list[Ballot] = hoods.shortlist[slots].tolist()
+        for number, rated_at in enumerate(own.rated_at[profiles].tolist()):
+            if ballots[number] is None or ballots[number].rated_at != rated_at:
+                slot = slots[number]
+                ballots[number] = self._vote(slot, profiles[number], ranking.SHORTLIST)
+                if slot != NOBODY:
+                    hoods.shortlist[slot] = ballots[number]
+        lists = {
+            number: ballot.ranked
+            for number, ballot in enumerate(ballots)
+            if ballot.ranked and ballot.ranked_at == stamps[number]
+        }
         silent = False
-        if request.category is not None:
-            fits, silent = yield from self.catalogue.in_category(candidates.items, request.category)
-            candidates = candidates.only(fits)
-        return candidates.only(slice(wanted)), silent
+        if due := [number for number in range(len(users)) if number not in lists]:
+            made, silent = yield from self._rank(users[due], [ballots[n] for n in due], KEPT)
+            for number, ranked in zip(due, made, strict=True):
+                lists[number] = ranked
+                if not silent:
+                    ballots[number].ranked, ballots[number].ranked_at = ranked, stamps[number]
+        return [lists[number] for number in range(len(users))], silent
 
-    def _vote(self, slot: int, profile: int, limit: int | None) -> Candidates:
-        """Items that the neighbours rated and the user has not."""
+    def _made(self, users: Keys, request: Recommend) -> Steps[tuple[list[Ranked], bool]]:
+        """For a category, a long list or many exclusions, which the kept lists cannot serve."""
+        ballots, partial = [], False
+        count = request.count + len(request.exclude)
+        for user in users[:, None]:
+            slot, profile = self.overlay.hoods.find(user)[0], self.state.own.users.find(user)[0]
+            if request.category is None:
+                ballot = self._vote(slot, profile, max(count, ranking.SHORTLIST))
+            else:
+                ballot = self._vote(slot, profile, None)
+                fits, silent = yield from self.catalogue.in_category(ballot.items, request.category)
+                ballot.items, ballot.votes = ballot.items[fits], ballot.votes[fits]
+                partial |= silent
+            ballots.append(ballot)
+        lists, silent = yield from self._rank(users, ballots, count, request.category)
+        return lists, partial or silent
+
+    def _vote(self, slot: int, profile: int, limit: int | None) -> Ballot:
+        """The best-voted items that the user has not rated."""
         hoods, cache, own = self.overlay.hoods, self.overlay.cache, self.state.own
-        members = hoods.members[slot][hoods.members[slot] != NOBODY]
+        rated_at = int(own.users.rated_at[profile])
+        members = hoods.members[slot]
+        members = members[members != NOBODY]
+        if not len(members) or not own.users.length[profile]:
+            return Ballot(rated_at, _NO_KEYS, _NO_VOTES, _NO_KEYS)
         at = cache.positions(members)
-        items, columns = renumber(cache.columns[at], len(cache.items.keys))
-        ratings = cache.ratings[at]
-        profiles = sparse(ratings, columns, offsets(cache.users.length[members]), len(items))
-        rated = own.items.keys[own.columns[own.positions(np.array([profile]))]]
-        mine = np.isin(items, cache.items.find(rated), kind="table")
-        similarities = hoods.similarity[slot, : len(members)]
-        weights = ranking.neighbour_weights(profiles, mine.nonzero()[0], similarities)
-        votes = ranking.votes(profiles, weights, self.state.prior)
+        items, columns = renumber(cache.columns.take(at), len(cache.items.keys))
+        lengths, similarities = cache.users.length[members], hoods.similarity[slot, : len(members)]
+        votes, bad = ranking.votes(
+            cache.ratings.take(at), columns, lengths, similarities, self.state.prior
+        )
+        keys, rated = cache.items.keys[items], self._rated(profile)
+        offered = ((votes > 0) & ~bad).nonzero()[0]
+        # Ties go by key, so that a list does not depend on which node made it.
+        order = votes[offered].view(np.int32).astype(np.int64) << 32 | keys[offered] >> 31
+        offered = offered[order.argsort()[::-1][: limit and limit + len(rated)]]
+        offered = offered[~_among(keys[offered], rated)][:limit]
+        return Ballot(rated_at, keys[offered], votes[offered], keys[bad])
 
-        low, high = self.state.settings.scale
-        bad = np.bincount(columns, ratings - (low + 0.3 * (high - low)), len(items)) < 0
-        offered = np.flatnonzero((votes > 0) & ~mine & ~bad)
-        if limit is not None and len(offered) > limit:
-            offered = offered[votes[offered].argpartition(-limit)[-limit:]]
-            bad[:] = False  # a full list needs no topping up
-        keys = cache.items.keys[items[offered]]
-        order = np.lexsort((keys, -votes[offered]))
-        scores = votes[offered[order]].astype(np.float32)
-        return Candidates(keys[order], scores, cache.items.keys[items[bad]])
+    def _rated(self, profile: int) -> Keys:
+        """Sorted."""
+        own = self.state.own
+        return np.sort(own.items.keys[own.columns[own.positions(np.array([profile]))]])
 
     def _rank(
-        self, users: Keys, lists: list[Candidates], count: int
-    ) -> Steps[tuple[list[Candidates], bool]]:
+        self, users: Keys, ballots: list[Ballot], count: int, category: str | None = None
+    ) -> Steps[tuple[list[Ranked], bool]]:
         state, own = self.state, self.state.own
-        yield from self.learning.fit_at_once(users)
-        items = np.concatenate([_NONE.items, *(candidates.items for candidates in lists)])
-        columns, silent = yield from current_items(state, items)
-        user_rows, item_rows = own.users.model[own.users.find(users)], own.items.model[columns]
-        ranked, start = [], 0
-        for row, candidates in zip(user_rows, lists, strict=True):
-            end = start + len(candidates.items)
-            if end > start:
-                scores = ranking.rank(candidates.scores, row, item_rows[start:end], state.prior)
-                best = (-scores).argsort(kind="stable")[:count]
-                candidates = Candidates(candidates.items[best], scores[best], candidates.shunned)
-            ranked.append(candidates)
-            start = end
-        return ranked, bool(silent.any())
+        barred = [
+            np.sort(np.concatenate([self._rated(profile), ballot.items, ballot.shunned]))
+            for profile, ballot in zip(own.users.find(users), ballots, strict=True)
+        ]
+        wanted = max(count, ranking.SHORTLIST)
+        chart, partial = yield from self.catalogue.chart(category, wanted + max(map(len, barred)))
+        offers = []
+        for ballot, taken in zip(ballots, barred, strict=True):
+            popular = chart.items[: wanted + len(taken)]
+            offers.append(np.append(ballot.items, popular[~_among(popular, taken)][:wanted]))
 
-    def _top_up(
-        self, user: np.int64, candidates: Candidates, request: Recommend
-    ) -> Steps[tuple[Candidates, bool]]:
-        own = self.state.own
-        rated = own.items.keys[own.columns[own.positions(own.users.find(np.array([user])))]]
-        barred = np.concatenate([rated, request.exclude, candidates.items, candidates.shunned])
-        chart, silent = yield from self.catalogue.chart(
-            request.category, request.count + len(barred)
-        )
-        free = ~np.isin(chart.items, barred)
-        room = request.count - len(candidates.items)
-        items, popularity = chart.items[free][:room], chart.scores[free][:room]
-        # Popular items come after the personal ones, so their scores do too.
-        shares = popularity / chart.scores[:1].sum()
-        floor = candidates.scores[-1] if len(candidates.items) else 1.0
-        scores = floor - abs(floor) * (1 - shares)
-        topped = np.append(candidates.items, items), np.append(candidates.scores, scores)
-        return Candidates(*topped, candidates.shunned), silent
+        yield from self.learning.fit_at_once(users)
+        columns, silent = yield from current_items(state, np.concatenate(offers))
+        profiles = own.users.find(users)
+        rows = own.users.model[profiles]
+        lists, start = [], 0
+        for row, ballot, items in zip(rows, ballots, offers, strict=True):
+            votes = np.zeros(len(items), np.float32)
+            votes[: len(ballot.votes)] = ballot.votes
+            item_rows = own.items.model.take(columns[start : start + len(items)], axis=0)
+            scores = ranking.rank(votes, row, item_rows, state.prior)
+            best = (-scores).argsort(kind="stable")[:count]
+            lists.append(Ranked(len(ballot.items) > 0, items[best], scores[best]))
+            start += len(items)
+        return lists, partial or bool(silent.any())
+
+
+def _among(keys: Keys, ordered: Keys) -> Bools:
+    """`np.isin` for sorted keys, without its cost on short arrays."""
+    if not len(ordered):
+        return np.zeros(len(keys), bool)
+    return ordered.take(ordered.searchsorted(keys), mode="clip") == keys

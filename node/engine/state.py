@@ -39,6 +39,7 @@ class OwnUsers(Users, Fitted):
         self.drifted = np.zeros(1, bool)  # refitted since its residuals were last checked
         self.crowd = np.zeros(1, np.float32)  # how many ratings its items have, from anyone
         self.friends = np.full(1, None, object)  # keys
+        self.trusted = np.full(1, None, object)  # their slots in `Trusted`
         self.links = np.zeros(1, np.int32)
         self.rated_at = np.zeros(1, np.int64)
         self.changed_at = np.zeros(1, np.int64)  # ratings or residuals
