@@ -140,7 +140,7 @@ async def _write(
     def share(at: Any) -> Write:
         places = at.tolist()
         columns: Any = ([column[p] for p in places] for column in (owners, kinds, keys, values))
-        return Write(partitions_of(hashed[at]).tolist(), *columns)
+        return Write(gateway.peers.clock.now(), partitions_of(hashed[at]).tolist(), *columns)
 
     for _, result in await gateway.scatter(hashed, share):
         raised(result)

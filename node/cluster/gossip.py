@@ -64,7 +64,8 @@ class Gossip:
         """Set when the seeds belong to another cluster and no member of ours has been met."""
         self._met_member = False
         peers.handlers[Swap] = self._answer
-        if not seeds or peers.others(peers.members.entries):
+        entries = peers.members.entries
+        if not seeds or peers.others(entries) or (peers.me and entries[peers.me].seasoned):
             self.joined.set()
 
     def start(self) -> None:
@@ -128,16 +129,17 @@ class Gossip:
         except TimeoutError:
             reply = Unavailable(f"{address} did not answer in time")
         if isinstance(reply, News):
-            self._complaints.pop(address, None)
             self._peers.members.heard_from(node, time.monotonic())
-            await self._learn(reply)
+        failure = await attempt(self._learn(reply)) if isinstance(reply, News) else reply
+        if failure is None:
+            self._complaints.pop(address, None)
             return True
-        if self._complaints.get(address) != str(reply):
-            self._complaints[address] = str(reply)
-            log.info("unreachable", extra={"address": address, "reason": str(reply)})
-        foreign_seed = isinstance(reply, Conflict) and node == "-"
+        if self._complaints.get(address) != str(failure):
+            self._complaints[address] = str(failure)
+            log.info("unreachable", extra={"address": address, "reason": str(failure)})
+        foreign_seed = isinstance(failure, Conflict) and node == "-"
         if foreign_seed and not self._met_member and not self.rejected.done():
-            self.rejected.set_result(f"{address} refused this node: {reply}")
+            self.rejected.set_result(f"{address} refused this node: {failure}")
         return False
 
     async def _answer(self, swap: Swap, deadline: float) -> News:

@@ -34,7 +34,7 @@ class Member:
     stopped: bool = False
     """It said goodbye, so there is no need to wait for its silence."""
     seasoned: bool = False
-    """It started with rows on its disk."""
+    """It started with rows on its disk, or has taken a write as an owner: it is no newcomer."""
 
 
 Rumour = tuple[Member, Annotated[Number, Field(ge=0)]]
@@ -55,6 +55,10 @@ class Members:
         if self.me:
             mine = self.entries[self.me]
             self.entries[self.me] = replace(mine, heartbeat=mine.heartbeat + 1, stopped=stopped)
+
+    def season(self) -> None:
+        if self.me and not self.entries[self.me].seasoned:
+            self.entries[self.me] = replace(self.entries[self.me], seasoned=True)
 
     def rumours(self, now: float) -> list[Rumour]:
         return [(member, self.silence(member.id, now)) for member in self.entries.values()]

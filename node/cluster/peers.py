@@ -33,7 +33,7 @@ class Peers:
         self.allegiance = allegiance
         self.charter = charter
         self.transport = transport
-        self.clock = Clock(time.time_ns, Random())
+        self.clock = Clock(time.time_ns, time.monotonic_ns, Random())
         self.handlers: dict[type, Handler] = {}
         self.watchers: list[Callable[[Placement], None]] = []
         """Called with the old placement when it changes."""

@@ -71,6 +71,7 @@ class Friends:
             self._owner.check([partition])
             learned = await self._store.run(lambda db: self._learned_after(spend, partition, db))
             write = Write(
+                self._peers.clock.now(),
                 [partition] * 3,
                 [spend.user] * 3,
                 [TICKET, LEARNED, RATING],

@@ -71,7 +71,7 @@ class Node:
         self._tasks.repeat(self._keep_house, asyncio.Event())
         if self._config.pool:
             parts = self.peers, self.gossip, self._store, self._replication, self._repair
-            adoption = Adoption(self._config.data, self._config.adopt_after, *parts)
+            adoption = Adoption(self._config.data, self._config.adopt_after, *parts, self.adopt)
             self._tasks.repeat(adoption.step, asyncio.Event())
 
     async def close(self) -> None:
@@ -83,10 +83,9 @@ class Node:
 
     @property
     def ready(self) -> bool:
-        """Whether this node answers for all that it should."""
+        """Whether this node has all the copies that it should, and answers for its users."""
         owned = self.peers.placement.owned_by(self.peers.me).nonzero()[0].tolist()
-        caught_up = self.gossip.joined.is_set() and all(map(self._is_current, owned))
-        return caught_up and self._ingest.has(owned)
+        return self.gossip.joined.is_set() and self._repair.caught_up and self._ingest.has(owned)
 
     async def adopt(self, charter: Charter) -> None:
         await asyncio.shield(self._adopt(charter))
@@ -112,8 +111,8 @@ class Node:
 
     async def _keep_house(self) -> float:
         self._store.has_copies = bool(self.peers.others(self.peers.placement.placed))
-        await self._keeper.save()
         await self._store.scrub()
+        await self._keeper.save()
         return _HOUSEKEEPING
 
     async def _report(self, _: Report, deadline: float) -> Condition:

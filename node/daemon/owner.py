@@ -18,7 +18,7 @@ from node.ids import partitions_of
 from node.storage.messages import Read, Values, Write
 from node.storage.repair import Repair
 from node.storage.replication import Replication
-from node.storage.rows import RATING
+from node.storage.rows import RATING, check_rows
 from node.storage.store import Store
 from node.wire.codec import Done, Request
 
@@ -66,6 +66,7 @@ class Owner:
             await self._ingest.catch_up()
 
     async def write(self, write: Write, deadline: float) -> Done:
+        check_rows(write.partitions, write.owners, write.kinds, write.values)
         low, high = self._peers.charter.settings.scale
         ratings: list[Any] = list(compress(write.values, (kind == RATING for kind in write.kinds)))
         if not all(value is None or low <= value <= high for value in set(ratings)):

@@ -1,18 +1,20 @@
 """Where nodes share a pool of folders, a running node takes over a folder that nobody claims.
 
 It locks the folder, copies the rows into its own store, and retires that member; the repair loop
-then moves the rows to their holders. The folder is deleted only when that is done.
+then moves the rows to their holders. The folder is deleted once every holder that runs has them.
 """
 
 import asyncio
 import logging
 import sqlite3
 import time
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from node.cluster.charter import Charter
 from node.cluster.gossip import Gossip
 from node.cluster.peers import Peers
-from node.errors import StartError
+from node.errors import Refusal, StartError
 from node.ids import PARTITIONS
 from node.storage.database import Database
 from node.storage.folder import Folder, Identity, numbered
@@ -33,6 +35,7 @@ class Adoption:
         store: Store,
         replication: Replication,
         repair: Repair,
+        adopt: Callable[[Charter], Awaitable[None]],
     ) -> None:
         self._pool = pool
         self._patience = patience
@@ -41,6 +44,7 @@ class Adoption:
         self._store = store
         self._replication = replication
         self._repair = repair
+        self._adopt = adopt
         self._unclaimed_since: dict[Path, float] = {}
         self._adopted: list[Folder] = []
         self._unreadable: set[Path] = set()
@@ -49,39 +53,46 @@ class Adoption:
         if self._adopted and not self._repair.busy:
             while self._adopted:
                 await asyncio.to_thread(self._adopted.pop().discard)
+        rest = min(self._patience / 4, 3.0)
+        if self._peers.me not in self._peers.placement.placed or not self._gossip.joined.is_set():
+            return rest
         now = time.monotonic()
         free = [path for path in numbered(self._pool) if Folder.is_unclaimed(path)]
         self._unclaimed_since = {path: self._unclaimed_since.get(path, now) for path in free}
-        retired = []
-        for path, since in self._unclaimed_since.items():
-            if now - since >= self._patience and path not in self._unreadable:
-                retired += await self._consider(path)
-        if retired:  # all at once, so that partitions move once
-            for node in retired:
+        adopted = [
+            identity
+            for path, since in self._unclaimed_since.items()
+            if now - since >= self._patience and path not in self._unreadable
+            if (identity := await self._consider(path))
+        ]
+        if adopted:  # all at once, so that partitions move once
+            for node in self._peers.members.entries.keys() & {one.id for one in adopted}:
                 self._peers.members.retire(node)
             self._peers.review()
             self._repair.expect_strays()
             await self._gossip.broadcast()
-        return min(self._patience / 4, 3.0)
+        return rest
 
-    async def _consider(self, path: Path) -> list[str]:
+    async def _consider(self, path: Path) -> Identity | None:
         folder = Folder.claim(path)
         if folder is None:
-            return []
+            return None
         try:
             identity = folder.identity()
             if identity and self._is_ours(identity):
                 await self._copy_rows(folder)
                 self._adopted.append(folder)
                 log.info("folder adopted", extra={"folder": str(path), "member": identity.id})
-                return [identity.id] if identity.id in self._peers.members.entries else []
+                return identity
+        except Refusal as refusal:  # our own storage failed; those before it must still be retired
+            log.warning("postponed", extra={"folder": str(path), "reason": str(refusal)})
         except (StartError, sqlite3.Error) as error:
             self._unreadable.add(path)
             log.error("folder cannot be adopted", extra={"folder": str(path), "reason": str(error)})
         finally:
             if folder not in self._adopted:
                 folder.release()
-        return []
+        return None
 
     def _is_ours(self, identity: Identity) -> bool:
         mine = self._peers.allegiance
@@ -90,14 +101,14 @@ class Adoption:
     async def _copy_rows(self, folder: Folder) -> None:
         db = await asyncio.to_thread(Database, folder.database)
         try:
-            epoch = CHARTER.validate_python(db.meta("charter", {})).epoch
-            if epoch > self._peers.charter.epoch:
-                raise StartError("it is of a later epoch than the running nodes")
+            charter = CHARTER.validate_python(db.meta("charter", {}))
+            await self._adopt(charter)  # the running nodes may have missed a change
+            epoch, replacements = charter.epoch, self._store.replacements
             if epoch < self._peers.charter.epoch:
                 return  # the cluster has been reset since
             for partition in range(PARTITIONS):
                 if rows := await asyncio.to_thread(db.rows, {partition: None}):
                     await self._replication.commit(rows, epoch)
-            await self._store.mark_whole(db.meta("whole", []))
+            await self._store.mark_whole(db.meta("whole", []), replacements)
         finally:
             db.close()

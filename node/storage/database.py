@@ -102,9 +102,9 @@ class Database:
         )
         return owners
 
-    def rows(self, owners: Owners) -> list[Row]:
-        """Tombstones included."""
-        return self._select("*", owners)
+    def rows(self, owners: Owners, after: int = -1) -> list[Row]:
+        """Those stamped above `after`, tombstones included."""
+        return self._select("*", owners, f"AND stamp > {after:d}")
 
     def values(self, owners: Owners, kind: int) -> list[tuple[str, str, Any]]:
         """(owner, key, value) of the living rows of one kind, each owner's together."""

@@ -49,20 +49,27 @@ class Folder:
         lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(lock)
-            return None
-        return cls(path, lock)
+            # Between opening and locking, an adopter may have deleted it.
+            if os.path.samestat(os.fstat(lock), path.stat()):
+                return cls(path, lock)
+        except (BlockingIOError, FileNotFoundError):
+            pass
+        os.close(lock)
+        return None
 
     @classmethod
     def claim_in_pool(cls, pool: Path) -> "Folder":
-        """The first free numbered folder.
+        """The first free numbered folder. Those of retired members are left to be adopted.
 
         Those with data come first, and get a second try, since a running node may have locked one
         for a moment to see whether it is free.
         """
+        identities = _identities(pool)
+        retired = {m.id for one in identities.values() for m in one.members if m.retired}
+        spent = {path for path, identity in identities.items() if identity.id in retired}
         new = (pool / str(number) for number in count())
-        return next(filter(None, map(cls.claim, chain(numbered(pool), numbered(pool), new))))
+        paths = chain(numbered(pool), numbered(pool), new)
+        return next(filter(None, (cls.claim(path) for path in paths if path not in spent)))
 
     @classmethod
     def is_unclaimed(cls, path: Path) -> bool:
@@ -86,12 +93,8 @@ class Folder:
 
     def firm_sibling(self) -> Identity | None:
         """Of another folder of this one's pool, if any has stored something."""
-        for path in numbered(self.path.parent):
-            with suppress(OSError, ValidationError):
-                identity = _IDENTITY.validate_json((path / self._identity.name).read_bytes())
-                if identity.allegiance.firm:
-                    return identity
-        return None
+        siblings = _identities(self.path.parent).values()
+        return next((identity for identity in siblings if identity.allegiance.firm), None)
 
     def remember(self, identity: Identity) -> None:
         draft = self._identity.with_suffix(".new")
@@ -109,12 +112,25 @@ class Folder:
             file.rename(aside / file.name)
         return aside
 
+    def damaged(self) -> list[Path]:
+        return list(self.path.glob("damaged-*"))
+
     def discard(self) -> None:
         """Renaming first means that nobody can claim a half-deleted folder."""
-        shutil.rmtree(self.path.rename(self.path.with_name(f"retired-{secrets.token_hex(6)}")))
+        self.path.rename(self.path.with_name(f"retired-{secrets.token_hex(6)}"))
         self.release()
+        for path in self.path.parent.glob("retired-*"):  # also what a crash here left behind
+            shutil.rmtree(path, ignore_errors=True)
 
 
 def numbered(pool: Path) -> list[Path]:
     paths = [path.parent for path in pool.glob("*/node.json") if path.parent.name.isdigit()]
     return sorted(paths, key=lambda path: int(path.name))
+
+
+def _identities(pool: Path) -> dict[Path, Identity]:
+    identities = {}
+    for path in numbered(pool):
+        with suppress(OSError, ValidationError):
+            identities[path] = _IDENTITY.validate_json((path / "node.json").read_bytes())
+    return identities

@@ -11,6 +11,8 @@ from node.wire.fields import Number, Partition, Stamp, same_length
 class Write(Request[Done]):
     """To the owner, which stamps the rows and answers after two commits. Later entries win."""
 
+    sent: Stamp
+    """The sender's clock at this attempt."""
     partitions: list[Partition]
     owners: list[str]
     kinds: list[Kind]

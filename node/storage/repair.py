@@ -6,13 +6,13 @@ It has three duties, all done by `_reconcile`:
   compares it with every running member before it answers for it. It also needs a whole copy to
   have been among them, so that a partition whose holders are all down is never served as empty.
 - Hand over. A copy of a partition that is placed elsewhere is dropped once every holder has
-  committed its rows.
+  committed its rows. While it waits for a dead holder it is kept up to date, deletes included.
 - Patrol. The rest of the time it compares with one fellow holder after another.
 """
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from random import Random
 
 from node.cluster.gossip import Gossip
@@ -55,6 +55,7 @@ class Repair:
         """For each partition that is catching up, the members already compared with."""
         self._doubt_empty_copies = False
         self._strays = True
+        self._replacements = store.replacements
         self._next_patrol = 0.0
         self.wake = asyncio.Event()
         peers.watchers.append(self._replan)
@@ -63,6 +64,11 @@ class Repair:
 
     def is_current(self, partition: int) -> bool:
         return partition in self._store.whole and partition not in self._compared
+
+    @property
+    def caught_up(self) -> bool:
+        """Whether every copy that this node should hold is here."""
+        return not self._compared and self._held <= self._store.whole
 
     @property
     def busy(self) -> bool:
@@ -91,21 +97,24 @@ class Repair:
         self._doubt_empty_copies |= reunited
         self._strays = True
         self._replication.lagging |= new.running - old.running
-        self.fall_behind(
-            p
-            for p in self._held
-            if reunited
-            or p not in before
-            or (new.live_holders[p][:1] == (me,) and old.live_holders[p][:1] != (me,))
-            or len(old.live_holders[p]) < old.quorum <= len(new.live_holders[p])
-        )
+
+        def unsure(partition: int) -> bool:
+            was, now = old.live_holders[partition], new.live_holders[partition]
+            gained = now[:1] == (me,) and was[:1] != (me,)
+            # The owner that is back may not know that it was given up: bring it what it missed.
+            returned = was[:1] == (me,) and now[:1] != (me,) and old.placed == new.placed
+            return gained or returned or len(was) < old.quorum <= len(now)
+
+        self.fall_behind(p for p in self._held if reunited or p not in before or unsure(p))
 
     async def step(self) -> float:
         await self._gossip.joined.wait()
         if self._doubt_empty_copies:
             self._doubt_empty_copies = False
-            digests = await self._store.digests(self._store.whole)
-            await self._store.mark_whole((), [p for p in digests if digests[p] == NOTHING])
+            await self._store.doubt_empty_copies()
+        if self._replacements != self._store.replacements:
+            self._replacements = self._store.replacements
+            self.fall_behind()
         for partition in self._held - self._store.whole:
             self._compared.setdefault(partition, set())
         if self._compared:
@@ -132,14 +141,16 @@ class Repair:
         async def consult(node: str) -> None:
             # The swap first tells the old owner that it must stop taking writes.
             if await self._gossip.swap(node):
-                whole = await self._reconcile(node, owed[node], fetching)
-                await self._store.mark_whole(whole)
+                whole = await self._reconcile(node, owed[node], owed[node], fetching)
+                await self._store.mark_whole(whole, self._replacements)
                 for partition in owed[node]:
                     plan[partition].add(node)
 
         await asyncio.gather(*(attempt(consult(node)) for node in owed))
-        running, placed = peers.others(peers.placement.running), peers.placement.placed
-        await self._store.mark_whole(p for p in plan if plan[p].issuperset(peers.others(placed)))
+        placed = peers.others(peers.placement.placed)
+        everywhere = [p for p in plan if plan[p].issuperset(placed)]
+        await self._store.mark_whole(everywhere, self._replacements)
+        running = peers.others(peers.placement.running)
         for partition, compared in plan.items():
             finished = compared.issuperset(running) and partition in self._store.whole
             if finished and self._compared.get(partition) is compared:
@@ -149,21 +160,24 @@ class Repair:
         self._on_change()
 
     async def _hand_over(self) -> None:
-        placement = self._peers.placement
         digests = await self._store.digests(range(PARTITIONS))
+        placement = self._peers.placement
         strays = [
             partition
             for partition, digest in digests.items()
             if partition not in self._held and (digest != NOTHING or partition in self._store.whole)
         ]
         # A copy that waits for a dead holder stays, but is no work in hand.
-        self._strays = any(placement.live_holders[p] == placement.holders[p] for p in strays)
+        waiting = {p for p in strays if placement.live_holders[p] != placement.holders[p]}
+        self._strays = len(waiting) < len(strays)
         safe: dict[int, set[str]] = {partition: set() for partition in strays}
         for node in {node for p in strays for node in placement.live_holders[p]}:
             theirs = [p for p in strays if node in placement.holders[p]]
-            whole = await attempt(self._reconcile(node, theirs, asyncio.Lock()))
-            for partition in () if isinstance(whole, Refusal) else whole:
-                safe[partition].add(node)
+            whole = await attempt(self._reconcile(node, theirs, waiting, asyncio.Lock()))
+            # The swap tells of any newer holder that looked there before these rows arrived.
+            if not isinstance(whole, Refusal) and await self._gossip.swap(node):
+                for partition in safe.keys() & whole:
+                    safe[partition].add(node)
         for partition, nodes in safe.items():
             holders = self._peers.placement.holders[partition]
             if holders and nodes.issuperset(holders):
@@ -178,18 +192,24 @@ class Repair:
                 return  # catching up comes first
             lagging.discard(node)
             shared = [p for p in self._held if node in holders[p]]
-            if isinstance(await attempt(self._reconcile(node, shared, asyncio.Lock())), Refusal):
+            result = await attempt(self._reconcile(node, shared, shared, asyncio.Lock()))
+            if isinstance(result, Refusal):
                 lagging.add(node)
 
-    async def _reconcile(self, node: str, partitions: list[int], turn: asyncio.Lock) -> list[int]:
-        """Give each holder the other side's rows. Returns the partitions that are whole there."""
+    async def _reconcile(
+        self, node: str, partitions: list[int], wanted: Collection[int], turn: asyncio.Lock
+    ) -> list[int]:
+        """Fetch its rows of the `wanted` partitions, and give it ours of those that it holds.
+
+        Returns the partitions that are whole there.
+        """
         peers, store = self._peers, self._store
         epoch = peers.charter.epoch
         theirs = await peers.call(node, Compare(partitions), time.monotonic() + _SECONDS)
         async with turn:
             mine = await store.digests(partitions)
             for partition, digest in zip(partitions, theirs.digests, strict=True):
-                pull = partition in self._held and digest != NOTHING
+                pull = partition in wanted and digest != NOTHING
                 push = node in peers.placement.holders[partition] and mine[partition] != NOTHING
                 if digest != mine[partition] and (pull or push):
                     await self._exchange(node, partition, pull, push, epoch)
@@ -211,8 +231,9 @@ class Repair:
             await peers.call(node, Copy(rows), deadline)
 
     async def _compare(self, request: Compare, deadline: float) -> Digests:
-        whole = [partition for partition in request.partitions if partition in self._store.whole]
+        before = self._store.whole
         digests = await self._store.digests(request.partitions)
+        whole = list(before.intersection(self._store.whole, request.partitions))
         return Digests([digests[partition] for partition in request.partitions], whole)
 
     async def _differ(self, request: Differ, deadline: float) -> Difference:

@@ -1,22 +1,30 @@
-"""Writes: the owner stamps rows, commits them, and waits for one more holder to do the same."""
+"""Writes: the owner stamps rows, commits them, and waits for one more holder to do the same.
+
+An attempt that its sender has given up may still arrive, held up by a cut link. Stamped afresh, it
+would undo what was written since. So a late attempt is refused if any of its rows has changed since
+it was sent; a sender that is still waiting simply sends it again.
+"""
 
 import asyncio
 import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from itertools import chain
+from operator import itemgetter
 
 from node.batching import Batcher
 from node.cluster.peers import Peers
 from node.errors import Refusal, Unavailable
 from node.ids import PARTITIONS
 from node.storage.messages import Copied, Copy, Write
-from node.storage.rows import Row
+from node.storage.rows import ERASED, Row, check_rows
 from node.storage.store import Store
 from node.tasks import Tasks, attempt
 
 BACKLOG = 500_000
 """Rows in flight to one holder beyond which it is left to the repair loop."""
+LATE = 10**9
+"""Nanoseconds. A retry and a further write cannot both overtake an attempt in less."""
 _COPY_SECONDS = 60.0
 
 OnCommit = Callable[[dict[int, set[str]], int], None]
@@ -38,6 +46,9 @@ class Replication:
         self._tasks = tasks
         self._on_commit = on_commit
         self._commits: Batcher[int, Sequence[Row], None] = Batcher(self._commit, tasks, serial=True)
+        # One copy at a time to each holder, so that one that hangs ties up one connection.
+        self._sends: Batcher[tuple[str, int], list[Row], Copied]
+        self._sends = Batcher(self._copy, tasks, serial=True)
         self._highest = [0] * PARTITIONS
         self._in_flight: Counter[str] = Counter()
         self._copies: set[asyncio.Task[Copied | Refusal]] = set()
@@ -62,12 +73,17 @@ class Replication:
         """`check` raises unless this node answers for those partitions."""
         peers, partitions = self._peers, set(write.partitions)
         epoch = peers.charter.epoch
+        peers.clock.observe(write.sent)
+        if peers.clock.now() - write.sent > LATE:
+            check(partitions)
+            await self._refuse_if_overtaken(write)
         # A second pass is needed only if another node has stamped rows here that we had not seen.
         for _ in range(2):
             check(partitions)
             placement = peers.placement
             if any(len(placement.live_holders[p]) < placement.quorum for p in partitions):
                 raise Unavailable("too few holders are running to store two copies")
+            peers.members.season()
             stamps = peers.clock.stamps(len(write.owners))
             columns = write.partitions, write.owners, write.kinds, write.keys, write.values
             rows = list(zip(*columns, stamps, strict=True))
@@ -76,9 +92,21 @@ class Replication:
             earlier = await self._spread(rows, partitions, epoch)
             unseen = [stamp for partition, stamp in earlier if stamp > self._highest[partition]]
             if not unseen:
+                check(partitions)  # a new owner may have caught up before these rows were here
                 return
             peers.clock.observe(max(unseen))
         raise Unavailable("two nodes are answering for this user; try again")
+
+    async def _refuse_if_overtaken(self, write: Write) -> None:
+        owners: dict[int, set[str]] = defaultdict(set)
+        for partition, owner in zip(write.partitions, write.owners, strict=True):
+            owners[partition].add(owner)
+        newer = {row[1:4] for row in await self._store.run(lambda db: db.rows(owners, write.sent))}
+        if newer:
+            mine = set(zip(write.owners, write.kinds, write.keys, strict=True))
+            users = {row[0] for row in mine} & {row[0] for row in newer}
+            if mine & newer or any(row[1] == ERASED and row[0] in users for row in mine | newer):
+                raise Unavailable("a later write has overtaken this one; try again")
 
     async def _spread(
         self, rows: list[Row], partitions: set[int], epoch: int
@@ -117,17 +145,28 @@ class Replication:
         backlog = self._in_flight[node]
         self._in_flight[node] += len(rows)
         try:
-            if backlog > BACKLOG or epoch != self._peers.charter.epoch:
+            if backlog > BACKLOG:
                 raise Unavailable(f"node {node} is behind")
-            return await self._peers.call(node, Copy(rows), time.monotonic() + _COPY_SECONDS)
+            return await self._sends.ask((node, epoch), rows)
         except Refusal:
             self.lagging.add(node)
             raise
         finally:
             self._in_flight[node] -= len(rows)
 
+    async def _copy(self, group: tuple[str, int], batches: list[list[Row]]) -> list[Copied]:
+        node, epoch = group
+        if epoch != self._peers.charter.epoch:
+            raise Unavailable("the cluster is being reset")
+        copy = Copy(list(chain.from_iterable(batches)))
+        return [await self._peers.call(node, copy, time.monotonic() + _COPY_SECONDS)] * len(batches)
+
     async def _take_copy(self, copy: Copy, deadline: float) -> Copied:
-        newest = {row[0]: row[5] for row in copy.rows}  # a write's stamps rise
+        partitions, owners, kinds, values, stamps = (
+            list(map(itemgetter(field), copy.rows)) for field in (0, 1, 2, 4, 5)
+        )
+        check_rows(partitions, owners, kinds, values)
+        newest = dict(zip(partitions, stamps, strict=True))  # a write's stamps rise
         earlier = [(partition, self._highest[partition]) for partition in newest]
         for partition, stamp in newest.items():
             self._highest[partition] = max(self._highest[partition], stamp)

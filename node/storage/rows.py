@@ -5,10 +5,14 @@ is a tombstone. An `ERASED` row also removes all of that user's rows with lower 
 commutative, associative and idempotent, so copies that have seen the same rows are equal.
 """
 
+from collections.abc import Sequence
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter, ValidationError
 
+from node.ids import key_of, partitions_of
+from node.limits import MAX_RATING
+from node.wire.codec import BadMessage
 from node.wire.fields import Number, Partition, Stamp
 
 # The kinds are part of the storage format.
@@ -35,3 +39,29 @@ Digest = tuple[int, int]
 """Of a set of rows: how many, and a hash of their stamps."""
 
 NOTHING: Digest = (0, 0)
+
+_RECORD = TypeAdapter(tuple[str | None, list[str]])
+
+
+def check_rows(
+    partitions: Sequence[int], owners: Sequence[str], kinds: Sequence[int], values: Sequence[Value]
+) -> None:
+    """Refuse columns that no gateway could have made. Once stored, they would spread for good."""
+    for partition, owner in set(zip(partitions, owners, strict=True)):
+        if partition != partitions_of(key_of(owner)):
+            raise BadMessage("a row is not in its owner's partition")
+    for kind, value in set(zip(kinds, values, strict=True)):
+        if value is not None and not _suits(kind, value):
+            raise BadMessage(f"a row of kind {kind} has a value of another kind")
+
+
+def _suits(kind: int, value: float | str) -> bool:
+    if not isinstance(value, str):
+        return kind in (LINK, LEARNED) or (kind == RATING and abs(value) <= MAX_RATING)
+    if kind != ITEM:
+        return kind == TICKET
+    try:
+        _RECORD.validate_json(value)
+    except ValidationError:
+        return False
+    return True

@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
+import shutil
 import sqlite3
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from operator import itemgetter
 from typing import TypeVar
@@ -15,7 +16,7 @@ from node.errors import StartError, Unavailable
 from node.ids import PARTITIONS
 from node.storage.database import Database, is_damage
 from node.storage.folder import Folder
-from node.storage.rows import Digest, Row
+from node.storage.rows import ERASED, NOTHING, Digest, Row
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -38,6 +39,8 @@ class Store:
         """Partitions whose copy here descends from a full one, though it may be behind."""
         self.latest = 0
         """The highest stamp ever stored."""
+        self.replacements = 0
+        """How often a damaged database has been replaced by an empty one."""
         try:
             self._db = Database(folder.database)
         except sqlite3.Error as error:
@@ -69,6 +72,8 @@ class Store:
             if epoch != self.charter.epoch:
                 raise Unavailable("the cluster is being reset")
             latest = max(self.latest, max(map(itemgetter(5), rows), default=0))
+            if ERASED in map(itemgetter(2), rows):
+                self._forget_damaged()
             with db.transaction():
                 owners = db.merge(rows)
                 db.set_meta("latest", latest)
@@ -88,14 +93,27 @@ class Store:
 
         return await self.run(work)
 
-    async def mark_whole(self, gained: Iterable[int], lost: Iterable[int] = ()) -> None:
-        await self.run(lambda db: self._set_whole(db, self.whole.union(gained).difference(lost)))
+    async def mark_whole(self, partitions: Collection[int], replacements: int) -> None:
+        """`replacements` is as it was before their rows were fetched."""
+
+        def work(db: Database) -> None:
+            if replacements == self.replacements:
+                self._set_whole(db, self.whole.union(partitions))
+
+        await self.run(work)
+
+    async def doubt_empty_copies(self) -> None:
+        def work(db: Database) -> None:
+            self._set_whole(db, frozenset(p for p in self.whole if self._digest(db, p) != NOTHING))
+
+        await self.run(work)
 
     async def drop(self, partition: int, expected: Digest) -> None:
         """Give up a copy, unless it has changed since it had this digest."""
 
         def work(db: Database) -> None:
             if self._digest(db, partition) == expected:
+                self._forget_damaged()
                 with db.transaction():
                     self._set_whole(db, self.whole - {partition})
                     db.drop([partition])
@@ -112,6 +130,7 @@ class Store:
                 return
             with db.transaction():
                 if charter.epoch != self.charter.epoch:
+                    self._forget_damaged()
                     db.drop(range(PARTITIONS))
                     self._digests, self._sizes, self._deleted = {}, {}, True
                 db.set_meta("charter", CHARTER.dump_python(charter))
@@ -140,17 +159,27 @@ class Store:
             db.set_meta("whole", sorted(whole))
             self.whole = whole
 
+    def _forget_damaged(self) -> None:
+        """Nothing can be erased from a database that was set aside, so it goes as a whole."""
+        for aside in self._folder.damaged():
+            shutil.rmtree(aside)
+            log.info("damaged database deleted", extra={"folder": str(aside)})
+
     def _guarded(self, work: Callable[[Database], T]) -> T:
         try:
-            return work(self._db)
-        except sqlite3.Error as error:
-            if is_damage(error) and self.has_copies:
-                self._db.close()
-                self._replace(error)
+            try:
+                return work(self._db)
+            except sqlite3.Error as error:
+                if is_damage(error) and self.has_copies:
+                    self._db.close()
+                    self._replace(error)
+                raise
+        except (sqlite3.Error, OSError) as error:
             raise Unavailable(f"storage failed: {error}") from None
 
     def _replace(self, error: sqlite3.Error) -> None:
         self.whole, self._digests, self._sizes = frozenset(), {}, {}
+        self.replacements += 1
         aside = self._folder.set_database_aside()
         log.error("damaged database set aside", extra={"reason": str(error), "folder": str(aside)})
         self._db = Database(self._folder.database)

@@ -72,13 +72,16 @@ class Transport:
         kind, body = type(request).__name__, encode(request)
         header = " ".join([*map(str, envelope), request_id.get() or "-", secrets.token_hex(8)])
         signature = seal(self._secrets[0], f"{kind} {header}", body)
+        headers = {_ENVELOPE: header, _SEAL: signature, "Content-Length": str(len(body))}
+        if envelope.receiver == "-":  # a seed, whose name may lead elsewhere next time
+            headers["Connection"] = "close"
         self.traffic.messages += 1
         self.traffic.bytes += len(body)
         try:
             async with self._session.post(
                 f"{self._scheme}://{address}{PREFIX}{kind}",
                 data=aiohttp.BytesPayload(body) if len(body) < _LARGE else _stream(body),
-                headers={_ENVELOPE: header, _SEAL: signature, "Content-Length": str(len(body))},
+                headers=headers,
                 allow_redirects=False,
             ) as response:
                 context = f"{signature} {response.status}"
