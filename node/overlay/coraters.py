@@ -7,26 +7,24 @@ from node.arrays import Ints, Keys, largest, offsets, row_numbers
 from node.ids import uniform
 from node.profiles import sparse
 
-SAMPLE = 2_048
+SAMPLE = 1_024
 """Raters that a home gives out for one item."""
 _NUDGE = 1e-3
 
 
 def sample(raters: csr_array, items: Keys, users: Keys) -> csr_array:
-    """At most `SAMPLE` entries of each row of (items, users), scaled up to stand for the rest.
+    """The `SAMPLE` largest entries of each row of (items, users): they add most to a similarity.
 
-    A hash of the pair chooses them, and nudges each value so that equal estimates have an order.
-    Neither depends on which node asks, or on the order in which the ratings came.
+    A hash of the pair nudges each value, so that equal ones have an order which depends neither on
+    the node that asks nor on the order in which the ratings came.
     """
     lengths = np.diff(raters.indptr)
-    lots = uniform(items.repeat(lengths), users[raters.indices])
+    values = raters.data * (1 + _NUDGE * uniform(items.repeat(lengths), users[raters.indices]))
     kept = np.repeat(lengths <= SAMPLE, lengths)
     crowded = np.flatnonzero(~kept)
-    kept[crowded[largest(offsets(lengths[lengths > SAMPLE]), lots[crowded], SAMPLE)]] = True
-    sizes = np.minimum(lengths, SAMPLE)
-    values = raters.data[kept] * (lengths / np.maximum(sizes, 1)).repeat(sizes)
-    values *= 1 + _NUDGE * lots[kept]
-    return sparse(values.astype(np.float32), raters.indices[kept], offsets(sizes), raters.shape[1])
+    kept[crowded[largest(offsets(lengths[lengths > SAMPLE]), values[crowded], SAMPLE)]] = True
+    bounds = offsets(np.minimum(lengths, SAMPLE))
+    return sparse(values[kept].astype(np.float32), raters.indices[kept], bounds, raters.shape[1])
 
 
 def likeliest(ratings: csr_array, samples: csr_array, count: int) -> tuple[Ints, Ints]:

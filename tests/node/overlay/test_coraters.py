@@ -6,13 +6,14 @@ from node.ids import keys_of
 from node.overlay.coraters import SAMPLE, likeliest, sample
 
 
-def test_a_sample_is_bounded_stands_for_all_raters_and_ignores_their_order():
+def test_a_sample_keeps_the_largest_entries_whatever_their_order():
     users, items = keys_of(map(str, range(3 * SAMPLE))), keys_of(["hit", "rarity"])
     raters = np.zeros((2, len(users)), np.float32)
     raters[0], raters[1, :5] = 2, 3
+    raters[0, ::30] = 4
     drawn = sample(csr_array(raters), items, users).toarray()
     assert np.count_nonzero(drawn, axis=1).tolist() == [SAMPLE, 5]
-    assert drawn.sum(axis=1) == pytest.approx(raters.sum(axis=1), rel=0.002)
+    assert drawn[raters > 2] == pytest.approx(raters[raters > 2], rel=0.002)
     backwards = sample(csr_array(raters[:, ::-1]), items, users[::-1]).toarray()
     assert np.array_equal(backwards[:, ::-1], drawn)
 
