@@ -5,6 +5,8 @@ import { html, pill } from "./dom.js";
 
 const RECOMMENDED = 10;
 const DEADLINE_SECONDS = 3;
+/** For reads that have no deadline: a silent node must not hold back the partial answers. */
+const PATIENCE_MS = 5_000;
 
 async function recommended({ user, method, ttl }) {
   const answer = await get("recommend", { user, n: RECOMMENDED });
@@ -27,10 +29,10 @@ export async function fetchAnswers(place) {
   const { user, item } = place;
   const calls = {
     settings: get("settings"),
-    ratings: user && get("ratings", { user }),
-    neighbours: user && get("neighbours", { user }),
+    ratings: user && get("ratings", { user }, PATIENCE_MS),
+    neighbours: user && get("neighbours", { user }, PATIENCE_MS),
     recommended: recommended(place),
-    record: item && get("items", { item }),
+    record: item && get("items", { item }, PATIENCE_MS),
     prediction: item && get("predict", { ...place, explain: true }),
   };
   const arrivals = Object.entries(calls).map(async ([part, call]) => [part, call ? await attempt(call) : null]);
@@ -44,9 +46,6 @@ export function worthRetrying(answers) {
 
 export const failure = (error) => html("p", { class: "hint error" }, `No answer: ${error.message}.`);
 
-export function partialMark(answer) {
-  if (!answer.partial) return null;
-  const mark = pill("warn", "partial");
-  mark.title = "A node that was needed did not answer in time.";
-  return mark;
-}
+export const PARTIAL = "A node that was needed did not answer in time.";
+
+export const partialMark = (answer) => answer.partial && pill("warn", "partial", PARTIAL);

@@ -1,6 +1,6 @@
 // Calls to the server that gave this page. Paths are relative, so a proxy may add a prefix.
 
-const TIMEOUT_MS = 20_000;
+const PATIENCE_MS = 20_000;
 const KEY = "trustmesh-api-key";
 
 export const apiKey = {
@@ -26,8 +26,11 @@ function headers(body) {
   return all;
 }
 
-async function call(method, path, query, body) {
+/** `patience` is for the answer to begin; a long one may then take its time. */
+async function call(method, path, { query = {}, body, patience = PATIENCE_MS }) {
   const search = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)));
+  const giveUp = new AbortController();
+  const timer = setTimeout(() => giveUp.abort(), patience);
   let response, text;
   try {
     response = await fetch(search ? `${path}?${search}` : path, {
@@ -35,11 +38,12 @@ async function call(method, path, query, body) {
       headers: headers(body),
       body: body && JSON.stringify(body),
       cache: "no-store",
-      signal: AbortSignal.timeout(TIMEOUT_MS),
+      signal: giveUp.signal,
     });
+    clearTimeout(timer);
     text = await response.text();
   } catch {
-    throw new ApiError(0, "the server does not answer");
+    throw new ApiError(0, giveUp.signal.aborted ? `nothing came within ${patience / 1000} s` : "the connection failed");
   }
   if (!response.headers.get("Content-Type")?.includes("json")) {
     throw new ApiError(response.status, `something other than trustmesh answered ${response.status}`);
@@ -50,9 +54,9 @@ async function call(method, path, query, body) {
 }
 
 /** Empty parameters are left out. */
-export const get = (path, query = {}) => call("GET", path, query);
-export const post = (path, body) => call("POST", path, {}, body);
-export const remove = (path, query) => call("DELETE", path, query);
+export const get = (path, query, patience) => call("GET", path, { query, patience });
+export const post = (path, body) => call("POST", path, { body });
+export const remove = (path, query) => call("DELETE", path, { query });
 
 /** The answer, or `{ error }` if the call failed. Faults of this page are still thrown. */
 export function attempt(promise) {

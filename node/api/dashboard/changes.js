@@ -1,9 +1,11 @@
 // What a rating changed: answers set beside those from just before it.
 
-import { html } from "./dom.js";
-import { plural, signed } from "./format.js";
+import { html, name } from "./dom.js";
+import { count, plain, signed } from "./format.js";
+import { itemLink, userLink } from "./place.js";
 
 const VISIBLE = 0.005;
+const LISTED = 12;
 
 /** The values of `field` that `now` has and `before` lacks; none if either list is missing. */
 function arrivals(before, now, field) {
@@ -22,8 +24,25 @@ export function shift(before, now) {
   return html("span", { class: `shift ${now > before ? "up" : "down"}` }, signed(now - before));
 }
 
-export function describeChanges(before, now) {
-  const items = plural(newItems(before, now.recommended).size, "new recommendation");
-  const neighbours = plural(newNeighbours(before, now.neighbours).size, "new neighbour");
-  return `Since then: ${items}, ${neighbours}.`;
+function listing(links) {
+  const rest = links.length - LISTED;
+  const listed = links.slice(0, LISTED).map((link, at) => [at > 0 && ", ", link]);
+  return links.length ? [listed, rest > 0 && ` and ${count(rest)} more`] : "none";
+}
+
+/** `write` is `{ title, rating, before }`; its rating is null if one was forgotten. */
+export function describeChanges({ title, rating, before }, now) {
+  const fresh = newItems(before, now.recommended);
+  const items = (now.recommended.items ?? []).filter(({ item }) => fresh.has(item));
+  const users = [...newNeighbours(before, now.neighbours)];
+  const done = rating === null ? "Forgot the rating of " : `Stored ${plain(rating)} for `;
+  return [
+    html("p", {}, html("strong", {}, done, name(title), "."), " Changes are marked above."),
+    html("dl", {}, [
+      html("dt", {}, "Newly recommended"),
+      html("dd", {}, listing(items.map((entry) => itemLink(entry.item, entry.title)))),
+      html("dt", {}, "New neighbours"),
+      html("dd", {}, listing(users.map(userLink))),
+    ]),
+  ];
 }

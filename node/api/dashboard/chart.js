@@ -19,7 +19,7 @@ export function label(x, y, text, anchor = "start", style = null) {
 
 export const tooltip = (text) => svg("title", {}, text);
 
-export const PLOT = { height: 124, top: 8, bottom: 102, left: 52 };
+export const PLOT = { height: 124, top: 8, bottom: 102, left: 60 };
 
 /** A grid from zero to a round number that holds `peak`, and its scale. */
 export function verticalAxis(width, peak, format) {

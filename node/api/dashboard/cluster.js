@@ -23,7 +23,7 @@ const CONVERGENCE = {
 };
 const TRAFFIC = {
   measure: "bytes",
-  format: bytes,
+  format: (number) => `${bytes(number)}/s`,
   description: "Bytes a second between nodes, over time",
 };
 

@@ -25,7 +25,7 @@ export const name = (text) => html("bdi", {}, text);
 
 export const hint = (...children) => html("p", { class: "hint" }, children);
 
-export const pill = (tone, text) => html("span", { class: `pill ${tone}` }, text);
+export const pill = (tone, text, title) => html("span", { class: `pill ${tone}`, title }, text);
 
 export function table(headings, rows) {
   const head = html("tr", {}, headings.map((text) => html("th", { scope: "col" }, text)));

@@ -4,12 +4,11 @@ import { fetchAnswers, worthRetrying } from "./answers.js";
 import { attempt, post, remove } from "./api.js";
 import { describeChanges } from "./changes.js";
 import { $, fill, html, name } from "./dom.js";
-import { plain } from "./format.js";
 import { showNeighbourhood } from "./neighbourhood.js";
 import { assume, go, place } from "./place.js";
 import { showPrediction } from "./prediction.js";
 import { onRate, showRater } from "./rater.js";
-import { showRatings } from "./ratings.js";
+import { forgetTitles, showRatings } from "./ratings.js";
 import { showRecommendations } from "./recommendations.js";
 import { pickUser } from "./sample.js";
 
@@ -20,7 +19,7 @@ let status;
 let request;
 /** What is on the page: `{ place, answers }`. */
 let shown;
-/** The last write from this page: `{ words, before }`, with the answers from just before it. */
+/** The last write from this page: `{ title, rating, before }`, with the answers from just before it. */
 let write;
 
 /** Changes whenever answers may have. */
@@ -30,7 +29,10 @@ function stateOf({ epoch, nodes, ratings, items, rounds, sweeps, settled, comple
 
 /** Takes each new status, and refreshes the answers if the cluster has moved on. */
 export function follow(latest) {
-  if (status && latest.epoch !== status.epoch) write = null;
+  if (latest.epoch !== status?.epoch) {
+    write = null;
+    forgetTitles();
+  }
   status = latest;
   $("#pick").disabled = !status.ratings;
   if (!request) return refresh();
@@ -64,7 +66,7 @@ function show() {
   showRecommendations(answers.recommended, write?.before);
   showPrediction(answers, write?.before);
   showRater(here, answers, status.purpose);
-  fill($("#outcome"), write && [write.words, " ", describeChanges(write.before, answers)]);
+  fill($("#outcome"), write && describeChanges(write, answers));
   $("#explorer").ariaBusy = "false";
 }
 
@@ -78,9 +80,7 @@ async function rate(rating) {
     const verdict = error.status >= 400 && error.status < 500 ? "Not stored" : "Not confirmed";
     return fill($("#outcome"), html("span", { class: "error" }, `${verdict}: ${error.message}.`));
   }
-  const title = name(before.record.title || item);
-  const words = rating === null ? ["Forgot the rating of ", title, "."] : [`Stored ${plain(rating)} for `, title, "."];
-  if (user === place().user) write = { words, before };
+  if (user === place().user) write = { title: before.record.title || item, rating, before };
   refresh(null); // and once more when the cluster has taken the rating in
 }
 
@@ -94,15 +94,21 @@ function arrive() {
   if (status) refresh();
 }
 
+/** A text field drops line breaks, so an id that was not edited is taken from the URL. */
+function typed(field) {
+  const [text, id] = [$(`#${field}`).value, place()[field]];
+  return text === id.replace(/[\r\n]/g, "") ? id : text;
+}
+
 function chooseItem(event) {
   event.preventDefault();
   const method = $("#method").value;
-  go({ item: $("#item").value, method: method === "blend" ? "" : method, ttl: $("#ttl").value });
+  go({ item: typed("item"), method: method === "blend" ? "" : method, ttl: $("#ttl").value });
 }
 
 $("#user-form").addEventListener("submit", (event) => {
   event.preventDefault();
-  go({ user: $("#user").value });
+  go({ user: typed("user") });
 });
 $("#pick").addEventListener("click", async () => {
   const { user, error } = await attempt(pickUser(status));

@@ -3,9 +3,9 @@
 import { failure } from "./answers.js";
 import { newNeighbours } from "./changes.js";
 import { canvas, label, scale, tooltip } from "./chart.js";
-import { $, fill, hint, html, name, paint, pill, svg, table } from "./dom.js";
+import { $, fill, hint, html, paint, pill, svg, table } from "./dom.js";
 import { decimal, plural, shorten } from "./format.js";
-import { choosing } from "./place.js";
+import { choosing, userLink } from "./place.js";
 
 const HEIGHT = 250;
 const NEAREST = 44;
@@ -18,7 +18,7 @@ export function showNeighbourhood({ neighbours: answer, prediction }, before) {
   fill($("#neighbourhood .aside"), answer?.stable === false && pill("busy", "changing"), size);
   $("#neighbourhood details").hidden = !size;
   const rows = neighbours.map(({ user, similarity, trust }) => [
-    html("a", choosing("user", user), name(user)),
+    userLink(user),
     decimal(similarity),
     decimal(trust),
   ]);

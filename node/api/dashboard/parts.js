@@ -5,7 +5,7 @@ import { svg } from "./dom.js";
 import { decimal, signed } from "./format.js";
 
 const ROW = 27;
-const [LEFT, RIGHT] = [104, 50];
+const [LEFT, RIGHT] = [108, 54];
 
 const BLEND = {
   mean: "Overall mean",
@@ -30,10 +30,13 @@ function steps({ method, user, rating, explanation }) {
   return [...all, { words: "Estimate", to: rating }];
 }
 
-export function parts(width, prediction) {
+export function parts(width, prediction, [low, high] = [0, 0]) {
   const all = steps(prediction);
   const levels = all.map(({ to }) => to);
-  const x = scale(Math.min(...levels), Math.max(...levels), LEFT, width - RIGHT);
+  const [least, most] = [Math.min(...levels), Math.max(...levels)];
+  // At least a quarter of the rating scale is shown, so that a small correction looks small.
+  const margin = Math.max(0, (high - low) / 4 - (most - least)) / 2;
+  const x = scale(least - margin, most + margin, LEFT, width - RIGHT);
   const rows = all.map(({ words, from, to }, at) => {
     const y = ROW * (at + 0.5);
     const last = at === all.length - 1;

@@ -10,7 +10,7 @@ export function place() {
   return Object.fromEntries(FIELDS.map((field) => [field, hash.get(field) ?? ""]));
 }
 
-export function linkTo(changes) {
+function linkTo(changes) {
   const chosen = Object.entries({ ...place(), ...changes }).filter(([, value]) => value);
   return `#${new URLSearchParams(chosen)}`;
 }
@@ -26,6 +26,8 @@ export function assume(changes) {
 
 /** The attributes of a link, in HTML or SVG, that chooses a user or an item. */
 export const choosing = (field, id) => ({ href: linkTo({ [field]: id }), "data-key": `${field} ${id}` });
+
+export const userLink = (user) => html("a", choosing("user", user), name(user));
 
 export function itemLink(item, title) {
   const tooltip = title ? `${title}\nItem ${item}` : `Item ${item}`;

@@ -1,6 +1,6 @@
 // One prediction in words and figures, beside its parts and its path.
 
-import { failure, partialMark } from "./answers.js";
+import { PARTIAL, failure, partialMark } from "./answers.js";
 import { shift } from "./changes.js";
 import { $, fill, hint, html, name, paint } from "./dom.js";
 import { decimal, plain, plural } from "./format.js";
@@ -17,10 +17,10 @@ const BASES = {
   none: "This method has no answer. Try a wider search range, or blend.",
 };
 
-export function showPrediction({ prediction, record }, before) {
-  const explanation = prediction?.explanation;
-  const explained = Boolean(explanation) && !["own", "none"].includes(prediction.basis);
-  paint($("#parts"), (width) => explained && [html("h3", {}, "How it adds up"), parts(width, prediction)]);
+export function showPrediction({ prediction, record, settings }, before) {
+  const explained = prediction?.explanation && !["own", "none"].includes(prediction.basis);
+  $("#parts").hidden = $("#path").hidden = !explained;
+  paint($("#parts"), (width) => explained && [html("h3", {}, "How it adds up"), parts(width, prediction, settings.scale)]);
   paint($("#path"), (width) => explained && [html("h3", {}, "Who was asked"), path(width, prediction)]);
   if (!prediction) fill($("#answer"), hint("Choose an item from the lists above, or type its id."));
   else if (prediction.error) fill($("#answer"), failure(prediction.error));
@@ -49,9 +49,9 @@ function estimate(prediction, earlier) {
     ]),
   ]);
   const grounds = html("p", {}, [
-    partial && "A node that was needed did not answer in time. ",
+    partial && `${PARTIAL} `,
     !(partial && basis === "none") && BASES[basis],
-    guessed && ` It rests on ${plural(support, "rating")}.`,
+    guessed && ` It rests on ${plural(support, basis === "recursive" ? "answer" : "rating")}.`,
   ]);
   return [figure, grounds];
 }

@@ -15,6 +15,8 @@ let owner;
 let ratings = [];
 let page = 0;
 
+export const forgetTitles = () => titles.clear();
+
 export function showRatings(user, answer) {
   if (user !== owner) [owner, page, $("#filter").value] = [user, 0, ""];
   ratings = answer?.ratings?.toSorted((a, b) => b.rating - a.rating) ?? [];

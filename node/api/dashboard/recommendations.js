@@ -1,12 +1,12 @@
 // The best items for a user, each with the rating that they are expected to give it.
 
-import { failure, partialMark } from "./answers.js";
+import { PARTIAL, failure, partialMark } from "./answers.js";
 import { newItems, shift } from "./changes.js";
 import { $, fill, hint, html } from "./dom.js";
 import { decimal } from "./format.js";
 import { itemLink } from "./place.js";
 
-const BASES = { neighbours: "from neighbours", popular: "popular items" };
+const BASES = { neighbours: "expected rating", popular: "popular · expected rating" };
 
 /** `before` holds the answers from before the last rating, if there was one. */
 export function showRecommendations(answer, before) {
@@ -15,16 +15,14 @@ export function showRecommendations(answer, before) {
 }
 
 function list(answer, before) {
-  if (!answer.items.length) {
-    return hint(answer.partial ? "A node that was needed did not answer in time." : "Nothing to recommend.");
-  }
+  if (!answer.items.length) return hint(answer.partial ? PARTIAL : "Nothing to recommend.");
   const fresh = newItems(before, answer);
   const earlier = new Map(before?.recommended.items?.map(({ item, expected }) => [item, expected]));
   const rows = answer.items.map(({ item, title, expected }) =>
     html("li", {}, [
       itemLink(item, title),
       fresh.has(item) ? html("span", { class: "shift new" }, "new") : shift(earlier.get(item), expected),
-      html("b", { title: "Expected rating" }, expected === null ? "–" : decimal(expected)),
+      html("b", {}, expected === null ? "–" : decimal(expected)),
     ]),
   );
   return html("ol", { class: "items" }, rows);
