@@ -1,9 +1,11 @@
 """The `trustmesh-bootstrap` entry point."""
 
 from bootstrap.door import FrontDoor
-from node.config import ServerConfig
+from node.config import ServerConfig, parse
 from node.serving import run
+
+PROGRAM = "trustmesh-bootstrap"
 
 
 def main() -> None:
-    run("trustmesh-bootstrap", ServerConfig, FrontDoor, lambda _: 8080)
+    run(PROGRAM, parse(ServerConfig, PROGRAM), FrontDoor, 8080)

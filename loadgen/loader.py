@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from loadgen.data.ratings import Scale
 from loadgen.display import Stage
 from loadgen.errors import UserError
 from node.ids import keys_of, partitions_of
@@ -68,18 +67,3 @@ def by_partition(rows: pl.DataFrame) -> pl.DataFrame:
     users = rows.select("user").with_row_index("row").group_by("user", maintain_order=True).all()
     users = users.sort(pl.Series(partitions_of(keys_of(users["user"]))), maintain_order=True)
     return rows.drop("time", strict=False)[users["row"].explode()]
-
-
-def off_scale(ratings: pl.DataFrame, scale: Scale) -> pl.DataFrame:
-    return ratings.filter(~pl.col("rating").is_between(*scale))
-
-
-def check_fits(ratings: pl.DataFrame, scale: Scale, label: str) -> None:
-    """For a named set; a file's reader has refused strays already, by their line."""
-    strays = off_scale(ratings, scale)
-    if not strays.is_empty():
-        user, item, rating = strays.select("user", "item", "rating").row(0)
-        raise UserError(
-            f"{label} has {strays.height:,} ratings off the scale {scale[0]:g} to {scale[1]:g}; "
-            f"the first is {rating:g}, by user {user!r} of item {item!r}"
-        )

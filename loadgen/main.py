@@ -23,6 +23,7 @@ COMMANDS = {
     "compare": "Score every method that the thesis describes on one split, in memory.",
     "reproduce": "Repeat the thesis's experiments, and draw its figures.",
     "attack": "Inject fake profiles, in memory, and measure how far each method moves.",
+    "bench": "Measure speed and memory, beside the central libraries.",
     "simulate": "Simulate agents who buy what their friends recommend.",
 }
 """Each is the function `command` of `loadgen.commands.<name>`."""

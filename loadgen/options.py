@@ -125,6 +125,12 @@ def read_split(
     return source, parts
 
 
+def check_writable(path: Path | None) -> None:
+    """Before a long run, so that its result is not lost at the end."""
+    if path is not None and not path.parent.is_dir():
+        raise UserError(f"cannot write {path}: there is no folder {path.parent}")
+
+
 def write_json(path: Path | None, report: object) -> None:
     """Write what --json asks for, if it was given. NaN becomes null."""
     if path is not None:

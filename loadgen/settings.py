@@ -38,7 +38,7 @@ def check(settings: Mapping[str, Any], origin: str = "setting") -> Settings:
 
 def beside(ratings: Path) -> Path:
     """Where an export keeps its settings, so that the ratings file itself stays a plain table."""
-    return ratings.with_name(f"{ratings.name}.settings.json")
+    return Path(f"{ratings}.settings.json")
 
 
 def saved(ratings: Path) -> dict[str, Any]:

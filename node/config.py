@@ -1,6 +1,7 @@
 """How a server is started. Every option is also an environment variable, `TRUSTMESH_<NAME>`."""
 
 import argparse
+import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -9,7 +10,6 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from node.cluster.addresses import HostPort
 from node.cluster.charter import ClusterId
-from node.errors import StartError
 from node.limits import MAX_ID
 
 SHORTEST_SECRET = 16
@@ -94,17 +94,18 @@ class NodeConfig(ServerConfig):
 C = TypeVar("C", bound=ServerConfig)
 
 
-def parse(kind: type[C], program: str, arguments: list[str]) -> C:
+def parse(kind: type[C], program: str) -> C:
+    """From the command line and the environment; a mistake ends the process with one line."""
     epilog = "Each option is also a variable: --api-key is TRUSTMESH_API_KEY."
     parser = argparse.ArgumentParser(program, epilog=epilog, argument_default=argparse.SUPPRESS)
     for name, field in sorted(kind.model_fields.items(), key=lambda f: not f[1].is_required()):
         single = "store_true" if field.annotation is bool else "store"
         action = "append" if field.default == [] else single
         parser.add_argument(f"--{name.replace('_', '-')}", action=action, help=field.description)
-    given: dict[str, Any] = vars(parser.parse_args(arguments))
+    given: dict[str, Any] = vars(parser.parse_args())
     try:
         return kind(**given)
     except ValidationError as error:
         fault = error.errors(include_input=False)[0]
         option = "".join(f"--{str(name).replace('_', '-')}: " for name in fault["loc"][:1])
-        raise StartError(option + fault["msg"].removeprefix("Value error, ")) from None
+        sys.exit(f"{program}: {option}{fault['msg'].removeprefix('Value error, ')}")

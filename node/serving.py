@@ -18,7 +18,7 @@ from node import logs
 from node.api.gateway import Gateway, Host
 from node.api.server import Server
 from node.cluster import addresses
-from node.config import C, ServerConfig, parse
+from node.config import C, ServerConfig
 from node.errors import StartError
 from node.wire.transport import Transport
 
@@ -37,12 +37,11 @@ class Service(Host, Protocol):
 Builder = Callable[[C, socket.socket, Transport], Service]
 
 
-def run(program: str, kind: type[C], build: Builder[C], port: Callable[[C], int]) -> None:
+def run(program: str, config: C, build: Builder[C], port: int) -> None:
     """`port` is the one to listen on when no address is given."""
     try:
-        config = parse(kind, program, sys.argv[1:])
         logs.configure(config.log_level)
-        listener = addresses.listen(config.listen or f"127.0.0.1:{port(config)}")
+        listener = addresses.listen(config.listen or f"127.0.0.1:{port}")
         _check_exposure(config, listener)
         uvloop.run(_serve(config, listener, build))
     except StartError as error:
@@ -121,6 +120,7 @@ def _tune_process() -> None:
     # A batch is many small objects with no cycles, which the collector would walk again and again.
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
+    sys.setswitchinterval(0.001)  # how long the event loop may wait for the engine's thread
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft < _OPEN_FILES:
         wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)

@@ -24,7 +24,7 @@ Id: TypeAlias = str | int
 
 Kind: TypeAlias = Literal["ratings", "links", "items"]
 
-POLL_SECONDS = 0.15
+POLL_SECONDS = 0.1
 _EVALUATION = "Trustmesh-Evaluation"
 
 
@@ -283,6 +283,7 @@ class Client:
     ) -> Status:
         started = time.monotonic()
         while True:
+            asked = time.monotonic()
             try:
                 status = self.status()
             except Unavailable as error:
@@ -295,4 +296,5 @@ class Client:
                 state = f"{status.pending:,} profiles have work queued"
             if timeout is not None and time.monotonic() - started >= timeout:
                 raise NotSettled(f"the cluster has not settled after {timeout:g} s: {state}")
-            time.sleep(POLL_SECONDS)
+            # A slow answer means a large or busy cluster, which the question itself would slow.
+            time.sleep(min(max(POLL_SECONDS, time.monotonic() - asked), 2))

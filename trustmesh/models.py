@@ -111,6 +111,8 @@ class Member(_Answer):
     ratings: int | None
     stored_rows: int | None
     """Copies included."""
+    cached_ratings: int | None
+    """In the profiles that it keeps of its users and their neighbours."""
     pending: int | None
     rounds: int | None
     messages: int | None
@@ -130,6 +132,8 @@ class Status(_Answer):
     items: int
     links: int
     empty: bool
+    complete: bool
+    """Whether the counts cover every user; not while a node is silent or catching up."""
     settled: bool
     pending: int
     """Profiles with work queued."""

@@ -68,8 +68,7 @@ def command(
         wanted["neighbours"] = neighbours
     settings.check(wanted)
     plan = driver.Plan(_methods(methods), _ttls(ttl), wanted, top, seed, timeout)
-    if json is not None and not json.parent.is_dir():
-        raise UserError(f"cannot write {json}: there is no folder {json.parent}")
+    options.check_writable(json)
 
     with _cluster(nodes, cluster) as (client, local):
         with Stage("Reading") as reading:  # while the nodes start

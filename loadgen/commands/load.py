@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -6,7 +5,6 @@ import typer
 from loadgen import loader, options, settings
 from loadgen.data.files import read_items, read_links
 from loadgen.data.ratings import Scale
-from loadgen.data.scale import usual_scale
 from loadgen.display import Stage, say
 from loadgen.errors import UserError
 from trustmesh import Client
@@ -15,12 +13,8 @@ from trustmesh import Client
 def command(
     dataset: options.DatasetOption = None,
     ratings: options.RatingsOption = None,
-    trust: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Directed links: user, friend.")
-    ] = None,
-    items: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Item records: item, title, categories.")
-    ] = None,
+    trust: options.TrustOption = None,
+    items: options.ItemsOption = None,
     columns: options.ColumnsOption = None,
     skip_bad_rows: options.SkipBadRowsOption = False,
     scale: options.ScaleOption = None,
@@ -38,6 +32,7 @@ def command(
         raise UserError("give --dataset NAME, --ratings FILE, --trust FILE or --items FILE")
     if columns and trust and items and not (dataset or ratings):
         raise UserError("--columns describes one file; load --trust and --items one at a time")
+    options.check_writable(json)
     client, status = loader.connect(cluster)
     if status.purpose == "evaluation":
         raise UserError(f"{client.url} holds an evaluation; empty it with `loadgen reset` first")
@@ -53,8 +48,7 @@ def command(
     frame = links = catalogue = None
     if dataset or ratings:
         source = options.read_source(dataset, ratings, columns, skip_bad_rows, scale)
-        scale = scale or usual_scale(source.ratings)
-        loader.check_fits(source.ratings.frame, scale, source.ratings.label)
+        scale = source.ratings.scale
         frame, columns = source.ratings.frame, None
         links = None if trust else source.links
         catalogue = None if items else source.items

@@ -13,7 +13,7 @@ from loadgen import loader
 from loadgen.data.datasets import Dataset
 from loadgen.data.matrix import Indexed
 from loadgen.data.ratings import Scale
-from loadgen.data.scale import fit_scale, usual_scale
+from loadgen.data.scale import fit_scale
 from loadgen.data.split import Split
 from loadgen.display import Stage, say
 from loadgen.errors import UserError
@@ -50,9 +50,8 @@ class Task:
     def of(cls, source: Dataset, parts: Split, scale: Scale | None, with_links: bool) -> Self:
         if scale is None:
             scale = fit_scale(parts.train["rating"].to_numpy())
-            if not loader.off_scale(parts.train, scale).is_empty():
-                scale = usual_scale(source.ratings)  # too few are left to show the file's scale
-        loader.check_fits(parts.train, scale, source.ratings.label)
+            if not parts.train["rating"].is_between(*scale).all():
+                scale = source.ratings.scale  # too few are left to show the file's scale
         # With each user's pairs in one batch, a node searches their neighbourhood once.
         test = loader.by_partition(parts.test)
         return cls(parts.train, test, source.links if with_links else None, scale)

@@ -47,6 +47,7 @@ class Advice(TypedDict):
     ticket: str | None
     responses: int
     asked: int
+    messages: int
     partial: bool
 
 
@@ -83,8 +84,9 @@ async def ask(gateway: Gateway, query: AskQuery) -> Advice:
         _links(gateway, query.user, query.deadline), read(gateway, query.user, RATING)
     )
     exclude = keys_of([item for _, item, _ in rated])
-    walk, partial = search.Search(query.user, own, query.depth, query.budget), False
+    walk, partial, messages = search.Search(query.user, own, query.depth, query.budget), False, 2
     while walk.frontier:
+        messages += len(set(gateway.peers.placement.owner_of(keys_of(walk.frontier)).tolist()))
         partial |= await _advance(gateway, walk, query.category, exclude, deadline)
     chosen = choose(walk.responses, gateway.peers.charter.settings.sharpness, Random(query.seed))
     signed = None
@@ -99,6 +101,7 @@ async def ask(gateway: Gateway, query: AskQuery) -> Advice:
         "ticket": signed,
         "responses": len(walk.responses),
         "asked": walk.asked,
+        "messages": messages,
         "partial": partial or walk.silent > 0,
     }
 

@@ -8,13 +8,16 @@ from functools import partial
 import numpy as np
 import orjson
 
+from node.arrays import Keys
+from node.batching import Batcher
 from node.cluster.peers import Peers
 from node.daemon.runner import Runner
 from node.engine.holdings import Holdings, Record
-from node.ids import PARTITIONS
+from node.ids import PARTITIONS, key_of
 from node.storage.database import Database, Owners
 from node.storage.rows import ITEM, LINK, RATING
 from node.storage.store import Store
+from node.tasks import Tasks
 
 BULK_ROWS = 1_000
 BULK_GAP, BULK_HOLD = 0.4, 15.0
@@ -30,22 +33,36 @@ class Ingest:
     `is_current` says whether the copy of a partition here may be answered from.
     """
 
-    def __init__(self, me: str, peers: Peers, store: Store, is_current: Callable[[int], bool]):
+    def __init__(
+        self, me: str, peers: Peers, store: Store, tasks: Tasks, is_current: Callable[[int], bool]
+    ) -> None:
         self.wake = asyncio.Event()
         self.runner = Runner(me, peers, self.loading)
         self._me = me
         self._peers = peers
         self._store = store
         self._is_current = is_current
-        self._lock = asyncio.Lock()
         self._loaded = np.zeros(PARTITIONS, bool)
         self._marked: dict[int, set[str]] = {}
-        self._moved = True
+        self._unread: set[int] = set()
+        self._reading: set[int] = set()
+        """The keys of the owners that are marked, and of those that are being taken in."""
+        self._passes: Batcher[None, None, None] = Batcher(self._pass, tasks, serial=True)
+        self._passing = False
+        self._moved, self._moving = True, False
         self._bulk_began = self._bulk_seen = -np.inf
 
     @property
     def behind(self) -> bool:
-        return bool(self._moved or self._marked or self._lock.locked())
+        return bool(self._moved or self._marked or self._passing)
+
+    def lacks(self, users: Keys) -> bool:
+        """Whether the engine may have missed a commit of one of these users."""
+        if not self.behind:
+            return False
+        keys = users.tolist()
+        waiting = not (self._unread.isdisjoint(keys) and self._reading.isdisjoint(keys))
+        return waiting or self._moved or self._moving
 
     def has(self, partitions: Iterable[int]) -> bool:
         return bool(self._loaded[list(partitions)].all())
@@ -64,9 +81,11 @@ class Ingest:
 
     def committed(self, owners: dict[int, set[str]], rows: int) -> None:
         self.note_rows(rows)
+        self.runner.demand += rows if rows < BULK_ROWS else 0
         for partition, names in owners.items():
             if self._loaded[partition]:
                 self._marked.setdefault(partition, set()).update(names)
+                self._unread.update(map(key_of, names))
         if self._marked:
             self.wake.set()
 
@@ -91,22 +110,21 @@ class Ingest:
 
     async def catch_up(self) -> None:
         """Return once the engine has all that was committed before the call."""
-        await asyncio.shield(self._catch_up())
+        await self._passes.ask(None, None)
 
-    async def _catch_up(self) -> None:
-        async with self._lock:
-            runner, loaded = self.runner, self._loaded
+    async def _pass(self, _: None, waiters: list[None]) -> list[None]:
+        runner, loaded = self.runner, self._loaded
+        self._passing = True
+        try:
             if self._moved:
                 await self._follow_placement(runner, loaded)
-            marked, self._marked = self._marked, {}
-            try:
-                await self._take(runner, {p: names for p, names in marked.items() if loaded[p]})
-            except BaseException:
-                self.committed(marked, 0)
-                raise
+            await self._take_marked(runner, loaded)
+        finally:
+            self._passing = False
+        return waiters
 
     async def _follow_placement(self, runner: Runner, loaded: np.ndarray) -> None:
-        self._moved = False
+        self._moved, self._moving = False, True
         placement = self._peers.placement
         # A partition that was loaded stays so while it catches up: its changes get marked.
         loaded &= placement.owned_by(self._me)
@@ -126,11 +144,22 @@ class Ingest:
         except BaseException:
             loaded[new], self._moved = False, True
             raise
+        finally:
+            self._moving = False
 
-    async def _take(self, runner: Runner, owners: Owners) -> None:
-        many = sum(len(names or ()) for names in owners.values()) > BULK_ROWS
-        for part in _in_parts(owners) if many else filter(None, [owners]):
-            await runner.change(runner.engine.take_in, await self._read(part))
+    async def _take_marked(self, runner: Runner, loaded: np.ndarray) -> None:
+        marked, self._marked = self._marked, {}
+        self._reading, self._unread = self._unread, set()
+        owners = {partition: names for partition, names in marked.items() if loaded[partition]}
+        many = len(self._reading) > BULK_ROWS
+        try:
+            for part in _in_parts(owners) if many else filter(None, [owners]):
+                await runner.change(runner.engine.take_in, await self._read(part))
+        except BaseException:
+            self.committed(marked, 0)
+            raise
+        finally:
+            self._reading = set()
 
     async def _read(self, owners: Owners) -> Holdings:
         return await self._store.run(partial(_holdings, owners))

@@ -52,7 +52,7 @@ class Node:
         self._adopting = asyncio.Lock()
         self._keeper = Keeper(folder, identity, peers)
         self.gossip = Gossip(peers, config.join, self.adopt, lambda: self._repair.fall_behind())
-        self._ingest: Ingest = Ingest(identity.id, peers, store, self._is_current)
+        self._ingest: Ingest = Ingest(identity.id, peers, store, self._tasks, self._is_current)
         ingest = self._ingest
         self._replication = Replication(
             peers, store, self._tasks, self._keeper.commit_to_cluster, ingest.committed

@@ -62,7 +62,8 @@ class Owner:
         self._gossip.check_for_pause()
         if self._repair.busy:
             self.check(distinct(partitions_of(users)).tolist())
-        if self._ingest.behind:
+        self._ingest.runner.demand += len(users)
+        if self._ingest.lacks(users):
             await self._ingest.catch_up()
 
     async def write(self, write: Write, deadline: float) -> Done:

@@ -25,6 +25,8 @@ BACKGROUND_SECONDS = 60.0
 """How long a peer may take over one message of learning or gossip."""
 OVERLAY_PATIENCE = 10.0
 """Gossip waits this long for learning to end, since it would otherwise fetch profiles twice."""
+_REST, _A_CALL = 3.0, 0.001
+"""Background work rests at most this many times as long as it worked, and this long for a call."""
 _RETRY, _IDLE = 0.25, 10.0
 _SUMMARY_AGE = 0.5
 
@@ -44,6 +46,9 @@ class Runner:
         self._learn, self._gossip = asyncio.Event(), asyncio.Event()
         self._learning = False
         self._gossip_due: float | None = None
+        self.demand = 0
+        """Users asked about and rows written, since background work last made way for them."""
+        self._owed = 0.0
         self._changes = 0
         self._summary = (0, 0.0, self.engine.summary())
         self._summarising: asyncio.Task[None] | None = None
@@ -71,10 +76,12 @@ class Runner:
         self.wake()
 
     async def run(self, steps: Steps[T], deadline: float | None = None, light: bool = False) -> T:
-        """Peers that have not answered by `deadline` are done without."""
+        """Peers that have not answered by `deadline` are done without. Background work has none."""
         replies: Any = None
         while True:
-            done, result = await self.do(_advance, steps, replies, light=light)
+            done, result, took = await self.do(_advance, steps, replies, light=light)
+            if deadline is None:
+                await self._make_way(took)
             if done:
                 return result
             until = deadline or time.monotonic() + BACKGROUND_SECONDS
@@ -101,6 +108,13 @@ class Runner:
         changes = self._changes
         summary = await self.do(self.engine.summary, light=True)
         self._summary = changes, time.monotonic(), summary
+
+    async def _make_way(self, worked: float) -> None:
+        """Rest after background work, for as long as callers have a use for the time."""
+        self._owed = min(self._owed + _REST * worked, self.demand * _A_CALL)
+        if self._owed > _A_CALL * 10:
+            rest, self._owed, self.demand = self._owed, 0.0, 0
+            await asyncio.sleep(rest)
 
     def _dequeue(self, _: object) -> None:
         self._queued -= 1
@@ -132,8 +146,10 @@ class Runner:
         return _IDLE if not busy else 0 if worked else _RETRY
 
 
-def _advance(steps: Steps[Any], replies: Any) -> tuple[bool, Any]:
+def _advance(steps: Steps[Any], replies: Any) -> tuple[bool, Any, float]:
+    """Whether the protocol has ended, its result or its requests, and the processor time taken."""
+    started = time.thread_time()
     try:
-        return False, steps.send(replies)
+        return False, steps.send(replies), time.thread_time() - started
     except StopIteration as stop:
-        return True, stop.value
+        return True, stop.value, time.thread_time() - started

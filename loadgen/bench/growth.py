@@ -1,0 +1,71 @@
+"""How cost grows with the nodes, with the data, and with both together."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from loadgen.bench.job import NODES, whole_job
+from loadgen.bench.results import SECONDS, Measure
+from loadgen.data import synthetic
+from loadgen.data.split import Protocol, split
+from loadgen.display import Stage
+from loadgen.evaluation.driver import Task
+from loadgen.local import LocalCluster
+
+USERS_A_NODE, RATINGS_A_USER = 2_500, 15
+TIMES = 10
+
+
+def by_nodes(task: Task, counts: Sequence[int]) -> Iterator[Measure]:
+    for nodes in counts:
+        yield _cost(f"{nodes} node(s)", task, nodes)
+
+
+def together(counts: Sequence[int]) -> Iterator[Measure]:
+    for nodes in counts:
+        users = USERS_A_NODE * nodes
+        made = synthetic.generate(users, ratings=users * RATINGS_A_USER)
+        parts = split(made, Protocol.HOLDOUT)
+        task = Task(parts.train, parts.test, None, made.scale)
+        yield _cost(f"{users:,} synthetic users on {nodes} node(s)", task, nodes)
+
+
+def by_data(task: Task) -> Iterator[Measure]:
+    """The larger input is `TIMES` copies of the users; each two copies share their items."""
+
+    def copies(rows: pl.DataFrame) -> pl.DataFrame:
+        return pl.concat(
+            rows.with_columns(pl.col("user") + f"#{copy}", pl.col("item") + f"#{copy // 2}")
+            for copy in range(TIMES)
+        )
+
+    small = _cost(f"{task.train.height:,} ratings", task, NODES)
+    larger = replace(task, train=copies(task.train), test=copies(task.test))
+    large = _cost(f"{larger.train.height:,} ratings", larger, NODES)
+    memory = (large.beside["peak MiB a node"] or 0) / (small.beside["peak MiB a node"] or 1)
+    time_ratio = [large.values[0] / small.values[0]]
+    yield from (
+        small,
+        large,
+        Measure(f"{TIMES} times the ratings", "x", time_ratio, {"memory": memory}),
+    )
+
+
+def _cost(name: str, task: Task, nodes: int) -> Measure:
+    started = time.perf_counter()
+    with Stage(name), LocalCluster(nodes) as cluster:
+        outcome = whole_job(cluster, started, task)
+    members = outcome.status.members
+
+    def mean(field: str) -> float:
+        return sum(getattr(member, field) or 0 for member in members) / len(members)
+
+    beside: dict[str, float | None] = {
+        "CPU s a node": mean("cpu_seconds"),
+        "peak MiB a node": mean("memory") / 2**20,
+        "MiB moved a node": mean("bytes") / 2**20,
+        "cached ratings a node": mean("cached_ratings"),
+    }
+    return Measure(name, SECONDS, [outcome.total], beside)
