@@ -81,7 +81,7 @@ def test_a_cluster_is_followed_from_no_nodes_through_failures(page, tolerated):
         page.goto(cluster.url)
         verdict = page.locator("#verdict")
         expect(verdict).to_have_text("No nodes")
-        nodes = [cluster.add({"TRUSTMESH_USER": "ann"}) for _ in range(2)]
+        nodes = [cluster.add() for _ in range(2)]
         cluster.wait_ready()
         expect(verdict).to_have_text("Empty")
 
@@ -100,13 +100,13 @@ def test_a_key_is_asked_for_and_kept_for_the_tab(page, requests, tolerated):
     with LocalCluster(
         1, environment={"TRUSTMESH_API_KEY": KEY, "TRUSTMESH_USER": "ann"}
     ) as cluster:
+        cluster.wait_ready()
         page.goto(cluster.nodes[0].url)
         field = page.get_by_label("API key")
         expect(field).to_be_focused()
         page.keyboard.type("wrong\n")
         expect(page.get_by_role("alert")).to_have_text("The cluster refused that key.")
         expect(page.locator("#content")).to_be_hidden()
-        tolerated.append("status of 503")  # the node may still be joining
 
         field.fill(KEY)
         page.keyboard.press("Enter")
@@ -119,7 +119,6 @@ def test_a_key_is_asked_for_and_kept_for_the_tab(page, requests, tolerated):
         page.get_by_role("button", name="Forget the key").click()
         expect(field).to_be_visible()
         assert page.evaluate("sessionStorage.length") == 0
-        page.goto("about:blank")
 
 
 def test_the_browser_refuses_markup_from_a_string(page, client, visit, tolerated):

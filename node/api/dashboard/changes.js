@@ -26,7 +26,7 @@ export function shift(before, now) {
 
 function listing(links) {
   const rest = links.length - LISTED;
-  const listed = links.slice(0, LISTED).map((link, at) => [at > 0 && ", ", link]);
+  const listed = links.slice(0, LISTED).map((link, at) => [at > 0 && " · ", link]);
   return links.length ? [listed, rest > 0 && ` and ${count(rest)} more`] : "none";
 }
 

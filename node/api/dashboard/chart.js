@@ -17,6 +17,22 @@ export function label(x, y, text, anchor = "start", style = null) {
   return svg("text", { x, y, "text-anchor": anchor, class: style }, text);
 }
 
+const ruler = document.createElement("canvas").getContext("2d");
+ruler.font = "12.5px system-ui, sans-serif"; // the largest type in charts.css
+const letters = new Intl.Segmenter();
+
+/** As much of the text as fits in `width` pixels: SVG has no ellipsis of its own. */
+export function shorten(text, width) {
+  const fits = (some) => ruler.measureText(some).width <= width;
+  if (fits(text)) return text;
+  let kept = "";
+  for (const { segment } of letters.segment(text)) {
+    if (!fits(`${kept}${segment}…`)) break;
+    kept += segment;
+  }
+  return `${kept}…`;
+}
+
 export const tooltip = (text) => svg("title", {}, text);
 
 export const PLOT = { height: 124, top: 8, bottom: 102, left: 60 };

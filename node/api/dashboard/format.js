@@ -24,9 +24,3 @@ export function bytes(number) {
 export function duration(seconds) {
   return seconds < 120 ? `${Math.round(seconds)} s` : `${Math.round(seconds / 60)} min`;
 }
-
-/** For SVG text, which has no ellipsis of its own. */
-export function shorten(text, length) {
-  const letters = [...text];
-  return letters.length > length ? `${letters.slice(0, length - 1).join("")}…` : text;
-}

@@ -2,9 +2,9 @@
 
 import { failure } from "./answers.js";
 import { newNeighbours } from "./changes.js";
-import { canvas, label, scale, tooltip } from "./chart.js";
+import { canvas, label, scale, shorten, tooltip } from "./chart.js";
 import { $, fill, hint, html, paint, pill, svg, table } from "./dom.js";
-import { decimal, plural, shorten } from "./format.js";
+import { decimal, plural } from "./format.js";
 import { choosing, userLink } from "./place.js";
 
 const HEIGHT = 250;
@@ -66,7 +66,7 @@ function picture(width, { user: owner, neighbours }, heard, fresh) {
     const dot = svg("a", { ...choosing("user", user), tabindex: -1 }, [
       tooltip(`User ${user}\nSimilarity ${decimal(similarity)}, trust ${decimal(trust)}`),
       svg("circle", { class: `mark dot ${style}`, cx: x, cy: y, r, "fill-opacity": 0.4 + 0.6 * weight }),
-      named && label(x, y + r + 9, shorten(user, 12), "middle", "halo"),
+      named && label(x, y + r + 9, shorten(user, Math.min(96, 2 * x, 2 * (width - x))), "middle", "halo"),
     ]);
     return { spoke: svg("line", { class: `edge ${style}`, ...line }), dot };
   });
@@ -74,7 +74,7 @@ function picture(width, { user: owner, neighbours }, heard, fresh) {
     rings,
     drawn.map(({ spoke }) => spoke),
     svg("circle", { class: "self", cx, cy, r: 19 }, tooltip(`User ${owner}`)),
-    label(cx, cy, shorten(owner, 5), "middle", "on-self"),
+    label(cx, cy, shorten(owner, 35), "middle", "on-self"),
     drawn.map(({ dot }) => dot),
   ]);
 }

@@ -42,17 +42,17 @@ function showPage() {
   // Not `disabled`, which would drop the keyboard's focus on the last page.
   $("#previous").ariaDisabled = page === 0;
   $("#next").ariaDisabled = page === last;
-  fetchTitles(visible.map(({ item }) => item));
+  for (const { item } of visible) fetchTitle(item);
 }
 
-async function fetchTitles(items) {
+async function fetchTitle(item) {
   const time = Date.now();
-  const wanted = items.filter((item) => !(titles.get(item)?.time > time - TITLE_MS));
-  if (!wanted.length) return;
-  for (const item of wanted) titles.set(item, { ...titles.get(item), time });
-  const records = await Promise.all(wanted.map((item) => attempt(get("items", { item }))));
-  records.forEach(({ title }, at) => titles.set(wanted[at], { title, time }));
-  if (ratings.length) showPage();
+  const known = titles.get(item);
+  if (known?.time > time - TITLE_MS) return;
+  titles.set(item, { ...known, time });
+  const { title, error } = await attempt(get("items", { item }));
+  titles.set(item, error ? { title: known?.title, time: 0 } : { title, time });
+  if (title && ratings.length) showPage();
 }
 
 function turnTo(number) {
