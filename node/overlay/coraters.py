@@ -7,8 +7,8 @@ from node.arrays import Ints, Keys, largest, offsets, row_numbers
 from node.ids import uniform
 from node.profiles import sparse
 
-SAMPLE = 1_024
-"""Raters that a home gives out for one item."""
+SAMPLE = 2_048
+"""Raters that a home gives out for one item. Fewer are quicker, but miss prolific neighbours."""
 _NUDGE = 1e-3
 
 
