@@ -1,0 +1,55 @@
+import pytest
+
+from node.cluster.charter import Charter
+from node.errors import Unavailable
+from node.storage.folder import Folder
+from node.storage.rows import NOTHING, RATING
+from node.storage.store import Store
+
+
+def rating(item, stamp):
+    return 0, "user", RATING, item, 3.0, stamp
+
+
+@pytest.fixture
+async def store(tmp_path):
+    folder = Folder.claim(tmp_path)
+    store = Store(folder, has_copies=True)
+    yield store
+    await store.close()
+    folder.release()
+
+
+async def test_a_copy_is_dropped_only_if_nothing_has_come_since_it_was_handed_over(store):
+    await store.merge([rating("a", 1)], 0)
+    await store.mark_whole([0], 0)
+    handed_over = (await store.digests([0]))[0]
+    await store.merge([rating("b", 2)], 0)
+    await store.drop(0, handed_over)
+    now = (await store.digests([0]))[0]
+    assert (now[0], store.whole) == (2, {0})
+    await store.drop(0, now)
+    assert (await store.digests([0]), store.whole) == ({0: NOTHING}, set())
+
+
+async def test_a_new_epoch_drops_all_rows_and_refuses_those_of_the_old_one(store):
+    await store.merge([rating("a", 1)], 0)
+    await store.adopt(Charter(epoch=1))
+    with pytest.raises(Unavailable, match="being reset"):
+        await store.merge([rating("b", 2)], 0)
+    assert await store.digests([0]) == {0: NOTHING}
+
+
+async def test_damage_met_while_running_voids_all_that_was_fetched_before_it(store, tmp_path):
+    await store.merge([rating(f"{number}", number) for number in range(1000)], 0)
+    await store.mark_whole([0], 0)
+    await store.scrub()
+    await store.run(lambda db: db._db.execute("PRAGMA shrink_memory"))
+    with (tmp_path / "rows.sqlite").open("r+b") as file:
+        file.seek(4096)
+        file.write(b"\xa5" * 20_000)
+    with pytest.raises(Unavailable, match="malformed"):
+        await store.digests([0])
+    await store.mark_whole([1], 0)
+    assert (await store.digests([0]), store.whole) == ({0: NOTHING}, set())
+    assert len(list(tmp_path.glob("damaged-*/rows.sqlite"))) == 1
