@@ -20,7 +20,7 @@ cluster-50: .venv/installed
 	$(BIN)/python -m tests.containers.fifty $(OPTIONS)
 
 browser: .venv/installed
-	$(BIN)/pytest -m browser tests/browser
+	$(BIN)/pytest -m browser tests/browser --numprocesses 3 --dist loadfile
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

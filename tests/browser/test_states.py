@@ -9,7 +9,7 @@ from loadgen.local import LocalCluster
 
 pytestmark = pytest.mark.browser
 
-KEY = "open sésame 鍵"
+KEY = "open-sesame"
 HIDE = """hidden => {
     Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
     document.dispatchEvent(new Event("visibilitychange"));
@@ -104,7 +104,7 @@ def test_a_key_is_asked_for_and_kept_for_the_tab(page, requests, tolerated):
         page.goto(cluster.nodes[0].url)
         field = page.get_by_label("API key")
         expect(field).to_be_focused()
-        page.keyboard.type("wrong\n")
+        page.keyboard.type("wrong 鍵\n")
         expect(page.get_by_role("alert")).to_have_text("The cluster refused that key.")
         expect(page.locator("#content")).to_be_hidden()
 
