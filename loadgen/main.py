@@ -22,6 +22,7 @@ COMMANDS = {
     "evaluate": "Hide some ratings, and measure how well a cluster predicts them.",
     "compare": "Score every method that the thesis describes on one split, in memory.",
     "reproduce": "Repeat the thesis's experiments, and draw its figures.",
+    "ablate": "Show what each part of blend adds, in memory.",
     "attack": "Inject fake profiles, in memory, and measure how far each method moves.",
     "bench": "Measure speed and memory, beside the central libraries.",
     "simulate": "Simulate agents who buy what their friends recommend.",

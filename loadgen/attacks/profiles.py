@@ -81,8 +81,9 @@ def inject(training: Training, attack: Attack, targets: Ints) -> Training:
     hits = round(size * BANDWAGON_SHARE + 0.5) if attack.kind == Kind.BANDWAGON and size else 0
     famous, others = np.split(others[np.argsort(-training.rater_counts[others])], [hits])
     odds = training.rater_counts[others] ** float(attack.filler == Filler.POPULAR)
-    odds /= odds.sum()
-    fillers = np.array([random.choice(others, size - hits, False, odds) for _ in range(count)])
+    # The first to finish an exponential race are a weighted draw without replacement.
+    races = (random.exponential(1 / odds).argsort()[: size - hits] for _ in range(count))
+    fillers = np.array([others[winners] for winners in races])
 
     low, high = training.scale
     fixed = [high if attack.aim == Aim.PUSH else low] * len(targets) + [high] * hits

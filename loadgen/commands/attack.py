@@ -48,8 +48,7 @@ def command(
     json: options.JsonOption = None,
 ) -> None:
     """Add fake profiles to a copy of the data, in memory, and measure what each method does."""
-    if json is not None and not json.parent.is_dir():
-        raise UserError(f"cannot write {json}: there is no folder {json.parent}")
+    options.check_writable(json)
     chosen = choose(methods)
     grid = product(
         _parse("--aims", aims, Aim, " or ".join(Aim)),

@@ -11,6 +11,8 @@ from node.blend.levels import lines_of
 from node.blend.prior import Prior
 
 _QUANTILES = np.array([0.5, 0.1, 0.9], np.float32)[:, None]
+_FINE_QUANTILES = np.array([0.5, 0.07, 0.93], np.float32)[:, None]
+"""An interval that ends on levels includes them whole. One between them has no such margin."""
 _CUMULATE = np.triu(np.ones((rows.LEVELS, rows.LEVELS), np.float32))
 _HABIT = 0.3
 """How far a rating moves towards the mean of the user's own distribution of levels."""
@@ -47,8 +49,9 @@ def estimate(users: Floats, items: Floats, correction: Floats, prior: Prior) -> 
     habit = _HABIT * span * (chances @ _NUMBERS / (below[:, -1] * gaps) - share)
     user += habit
     rating = np.minimum(np.maximum(total + habit, low), low + span)
-    wanted = (_QUANTILES * below[:, -1])[..., None]
-    if prior.step == span / gaps:
+    on_levels = prior.step == span / gaps
+    wanted = ((_QUANTILES if on_levels else _FINE_QUANTILES) * below[:, -1])[..., None]
+    if on_levels:
         quantiles = low + (below >= wanted).argmax(axis=2) * prior.step
     else:
         passed = ((wanted - below) / (chances + 1e-12) + 1).clip(0, 1).sum(axis=2)

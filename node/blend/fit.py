@@ -138,14 +138,13 @@ def _fit(
 ) -> Floats:
     """Fills the non-empty rows of `fitted`, and gives each rating's error."""
     lengths = np.diff(ratings.indptr)
-    shared = counterparts[:, : rows.ITEM_SHARED]
     errors = np.empty(len(shares), np.float32)
     for members in blocks(lengths):
         count = lengths[members]
         positions = np.arange(count.max())
         present = positions < count[:, None]
         entries = ratings.indptr[members, None] + positions * present
-        linked = shared[ratings.indices[entries]]  # (rows, entries, shared columns)
+        linked = counterparts.take(ratings.indices.take(entries), axis=0)  # (rows, entries, width)
 
         block = np.zeros((len(members), rows.ITEM_WIDTH), np.float32)
         block[:, rows.COUNT] = count
@@ -156,10 +155,10 @@ def _fit(
         else:
             block[:, rows.SAY] = 1
             weights = _hearing(linked, weights)
-            seeds = _SEEDS[_seed_lines(item_keys[members])]
+            seeds = _SEEDS.take(_seed_lines(item_keys[members]), axis=0)
         sums = (weights[:, None] @ linked)[:, 0]
         expected = _locate(block, sums, weights.sum(axis=1), seeds, step)
-        targets = shares[entries] - step.prior.mean - linked[..., rows.BIAS]
+        targets = shares.take(entries) - step.prior.mean - linked[..., rows.BIAS]
         error = _infer(block, expected, linked, targets, weights, sums[:, rows.DOUBT], step)
 
         fitted[members, : rows.ITEM_WIDTH] = block
@@ -231,14 +230,12 @@ def _infer(
     scaled *= reach[:, None]
     change = reach * ridge(scaled, left * root)
     posterior = 1 / (stiffness * (1 + np.einsum("rek,rek->rk", scaled, scaled)))
-    learned = 1 - posterior / variance
 
     block[:, rows.PARAMETERS] = start + change
     block[:, rows.SURPRISE] = start + change - expected
     block[:, rows.VARIANCE] = posterior
     block[:, rows.DOUBT] = posterior[:, rows.FACTORS].mean(axis=1)
-    block[:, rows.BIAS_LEARNED] = learned[:, rows.BIAS]
-    block[:, rows.FACTORS_LEARNED] = learned[:, rows.FACTORS].max(axis=1)
+    block[:, rows.LEARNED] = 1 - posterior / variance
     return left - (design @ change[..., None])[..., 0]
 
 

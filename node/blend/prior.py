@@ -15,11 +15,13 @@ MATURE = 13.5
 _START_MOMENTS = np.array([0.5, 0.32, 0.05])
 """One imagined rating, mid-scale and well spread, so that an empty cluster has a prior too."""
 _START_ROWS = 10.0
-"""The starting variance of the biases counts as this many well-known rows."""
+"""The starting variances count as this many well-known rows."""
 _BIAS_VARIANCE = 0.15
-"""That starting variance, over the variance of the ratings."""
+"""The starting variance of the biases, over the variance of the ratings."""
 _FACTOR_VARIANCE = 0.046
-"""The prior variance of a factor, over the standard deviation of the ratings."""
+"""The least prior variance of a factor, over the standard deviation of the ratings."""
+_FACTOR_STARTS = 1 + 12 / np.arange(1, rows.RANK + 1)
+"""Their starting variances, over that least: on little data, narrow factors never take off."""
 _BIAS_RIDGE = 3.0
 _FACTOR_RIDGE = 1.0
 """Penalties of the regressions from features to the prior mean."""
@@ -56,13 +58,13 @@ class Population:
     @classmethod
     def of(cls, totals: Floats, spread: float) -> "Population":
         """`spread` is the variance of all ratings."""
-        # MacKay's update. The factors' variances are not learned: that would prune a factor
-        # before it has found its direction, and for good.
-        bias = (totals[rows.SUM_BIAS_SURPRISE] + _START_ROWS * _BIAS_VARIANCE * spread) / (
-            totals[rows.SUM_BIAS_LEARNED] + _START_ROWS
-        )
-        factors = np.full(rows.RANK, _FACTOR_VARIANCE * spread**0.5)
-        variance = np.append(bias, factors)
+        # MacKay's update. Without the floor it would prune a factor before it has found its
+        # direction, and for good.
+        floor = _FACTOR_VARIANCE * spread**0.5
+        start = np.append(_BIAS_VARIANCE * spread, floor * _FACTOR_STARTS)
+        variance = totals[rows.SUM_SURPRISE] + _START_ROWS * start
+        variance /= totals[rows.SUM_LEARNED] + _START_ROWS
+        variance[rows.FACTORS] = np.maximum(variance[rows.FACTORS], floor)
         targets = totals[rows.SUM_TARGETS].reshape(rows.FEATURE_COUNT, -1)
         regression = np.hstack(
             [

@@ -20,6 +20,8 @@ _DISLIKE = 2.0
 """A rating this many standard deviations under the mean is no vote; a lower one votes against."""
 _BAD_SHARE, _BAD_DEVIATIONS = 0.3, 0.5
 """A bad rating is in this lowest share of the scale, and this far under the mean."""
+_SHUN = 5.0
+"""Taken off the log score of an item that the model expects to be rated badly."""
 _STRANGER = 0.05
 """The nearness of places that have nothing in common: it ranks by popularity for a new user."""
 _FAME, _ANGLE, _LIKING = 0.1, 1.6, 0.3
@@ -36,9 +38,8 @@ def votes(
     weights = _VOTE * similar**3 / (similar @ similar + 1e-12)
     shares, deviation = prior.levels.shares(ratings), prior.spread**0.5
     liking = 1 + np.minimum(shares - prior.mean, 0) / (_DISLIKE * deviation)
-    bad = min(_BAD_SHARE, prior.mean - _BAD_DEVIATIONS * deviation)
     voted = np.bincount(columns, weights.repeat(lengths) * liking).astype(np.float32)
-    return voted, np.bincount(columns, shares - bad) < 0
+    return voted, np.bincount(columns, shares - _bad(prior)) < 0
 
 
 def popularity(items: Floats, prior: Prior) -> Floats:
@@ -61,5 +62,10 @@ def rank(voted: Floats, user: Floats, items: Floats, prior: Prior) -> Floats:
     odds *= (np.expm1(log_heard) + rows.FILL_RATINGS) * size
     liking = items[:, rows.BIAS] + items[:, rows.FACTORS] @ user[rows.FACTORS]
     lift = _FAME * log_heard + _ANGLE * cosine + _LIKING / prior.spread**0.5 * liking
+    lift -= _SHUN * (liking < _bad(prior) - prior.mean)
     heard = np.exp(log_heard - items[:, rows.LOG_COUNT])
     return (heard * voted + odds / (1 + odds)) * np.exp(np.minimum(lift, 20))
+
+
+def _bad(prior: Prior) -> float:
+    return min(_BAD_SHARE, prior.mean - _BAD_DEVIATIONS * prior.spread**0.5)

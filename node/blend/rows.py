@@ -68,10 +68,8 @@ SURPRISE = _row.many(1 + RANK)
 """The parameters less their prior mean."""
 VARIANCE = _row.many(1 + RANK)
 """Of each parameter's posterior."""
-BIAS_LEARNED = _row.one()
-"""The share of the bias's prior variance that the ratings removed."""
-FACTORS_LEARNED = _row.one()
-"""The largest such share among the factors."""
+LEARNED = _row.many(1 + RANK)
+"""The share of each parameter's prior variance that the ratings removed."""
 ITEM_WIDTH = _row.width
 
 # Users only. From HISTOGRAM on, the totals are plain sums of the columns.
@@ -91,8 +89,8 @@ _total = _Columns()
 SUM_ROWS = _total.one()
 SUM_COUNT = _total.one()
 SUM_AGE = _total.one()
-SUM_BIAS_SURPRISE = _total.one()
-SUM_BIAS_LEARNED = _total.one()
+SUM_SURPRISE = _total.many(1 + RANK)
+SUM_LEARNED = _total.many(1 + RANK)
 SUM_VARIANCE = _total.many(1 + RANK)
 SUM_SQUARES = _total.many(1 + RANK)
 SUM_PLACES = _total.many(len(_PLACE_PAIRS[0]))
@@ -137,12 +135,12 @@ def symmetric(triangle: Floats) -> Floats:
 
 def _block_totals(rows: Floats) -> Floats:
     count, features, surprise = rows[:, COUNT], rows[:, FEATURES], rows[:, SURPRISE]
-    expected = rows[:, PARAMETERS] - surprise
+    expected, learned = rows[:, PARAMETERS] - surprise, rows[:, LEARNED]
     novice = (count > 0) / np.maximum(count, 1) ** 2
     # Weighing rows by what they learned makes the regression a Newton step. With equal weights
     # it would be EM, which crawls when most rows have few ratings.
-    for_bias = _STEP_DIVISOR * rows[:, BIAS_LEARNED, None] * features
-    for_factors = _STEP_DIVISOR * rows[:, FACTORS_LEARNED, None] * features
+    for_bias = _STEP_DIVISOR * learned[:, BIAS, None] * features
+    for_factors = _STEP_DIVISOR * learned[:, FACTORS].max(axis=1)[:, None] * features
     targets = features.T @ surprise
     targets[:, BIAS] += for_bias.T @ expected[:, BIAS]
     targets[:, FACTORS] += for_factors.T @ expected[:, FACTORS]
@@ -151,8 +149,8 @@ def _block_totals(rows: Floats) -> Floats:
     totals[SUM_ROWS] = np.count_nonzero(count)
     totals[SUM_COUNT] = count.sum()
     totals[SUM_AGE] = count @ rows[:, AGE]
-    totals[SUM_BIAS_SURPRISE] = surprise[:, BIAS] @ surprise[:, BIAS]
-    totals[SUM_BIAS_LEARNED] = rows[:, BIAS_LEARNED].sum()
+    totals[SUM_SURPRISE] = np.einsum("rk,rk->k", surprise, surprise)
+    totals[SUM_LEARNED] = learned.sum(axis=0)
     totals[SUM_VARIANCE] = count @ rows[:, VARIANCE]
     totals[SUM_SQUARES] = count @ rows[:, PARAMETERS] ** 2
     totals[SUM_PLACES] = (rows[:, PLACE].T @ (count[:, None] * rows[:, PLACE]))[_PLACE_PAIRS]

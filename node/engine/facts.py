@@ -63,7 +63,7 @@ def store_item_rows(state: State, rows: ItemRows, fed: bool) -> None:
     slots = items.find(rows.items)
     known = slots != NOBODY
     slots, models = slots[known], rows.models[known]
-    items.news[slots] |= (items.model[slots] != models).any(axis=1)
+    items.news[slots] |= (items.model.take(slots, axis=0) != models).any(axis=1)
     items.model[slots] = models
     items.raters[slots], items.mean[slots] = rows.raters[known], rows.means[known]
     if fed:
