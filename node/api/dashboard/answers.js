@@ -35,7 +35,10 @@ export async function fetchAnswers(place) {
     record: item && get("items", { item }, PATIENCE_MS),
     prediction: item && get("predict", { ...place, explain: true }),
   };
-  const arrivals = Object.entries(calls).map(async ([part, call]) => [part, call ? await attempt(call) : null]);
+  const arrivals = Object.entries(calls).map(async ([part, call]) => [
+    part,
+    call ? await attempt(call) : null,
+  ]);
   return Object.fromEntries(await Promise.all(arrivals));
 }
 

@@ -43,7 +43,8 @@ async function call(method, path, { query = {}, body, patience = PATIENCE_MS }) 
     clearTimeout(timer);
     text = await response.text();
   } catch {
-    throw new ApiError(0, giveUp.signal.aborted ? `nothing came within ${patience / 1000} s` : "the connection failed");
+    const late = `nothing came within ${patience / 1000} s`;
+    throw new ApiError(0, giveUp.signal.aborted ? late : "the connection failed");
   }
   if (!response.headers.get("Content-Type")?.includes("json")) {
     throw new ApiError(response.status, `something other than trustmesh answered ${response.status}`);

@@ -46,7 +46,9 @@ export function showCluster(status, samples) {
 
   const pairs = status.trust_histogram.reduce((sum, number) => sum + number);
   card("histogram", pairs > 0 && `${compact(pairs)} pairs of neighbours`, (width) =>
-    pairs ? histogram(width, status.trust_histogram) : hint("Trust is inferred once neighbourhoods are stable."),
+    pairs
+      ? histogram(width, status.trust_histogram)
+      : hint("Trust is inferred once neighbourhoods are stable."),
   );
   showNodes(status.members);
 }

@@ -5,7 +5,10 @@ import { bytes, count } from "./format.js";
 
 const TONES = { dead: "bad", suspect: "warn", silent: "warn", joining: "busy", alive: "good", retired: "" };
 const ORDER = Object.keys(TONES);
-const HEADINGS = ["Node", "Address", "Health", "Users", "Ratings", "Rows stored", "Queued", "Traffic", "Memory", "CPU"];
+const HEADINGS = [
+  "Node", "Address", "Health", "Users", "Ratings",
+  "Rows stored", "Queued", "Traffic", "Memory", "CPU",
+];
 
 function health(member) {
   if (member.state !== "alive" || member.ready) return member.state;

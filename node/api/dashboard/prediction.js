@@ -20,8 +20,10 @@ const BASES = {
 export function showPrediction({ prediction, record, settings }, before) {
   const explained = prediction?.explanation && !["own", "none"].includes(prediction.basis);
   $("#parts").hidden = $("#path").hidden = !explained;
-  paint($("#parts"), (width) => explained && [html("h3", {}, "How it adds up"), parts(width, prediction, settings.scale)]);
-  paint($("#path"), (width) => explained && [html("h3", {}, "Who was asked"), path(width, prediction)]);
+  const panel = (selector, title, chart) =>
+    paint($(selector), (width) => explained && [html("h3", {}, title), chart(width)]);
+  panel("#parts", "How it adds up", (width) => parts(width, prediction, settings.scale));
+  panel("#path", "Who was asked", (width) => path(width, prediction));
   if (!prediction) fill($("#answer"), hint("Choose an item from the lists above, or type its id."));
   else if (prediction.error) fill($("#answer"), failure(prediction.error));
   else fill($("#answer"), heading(prediction.item, record), estimate(prediction, before?.prediction));

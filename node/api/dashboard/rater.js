@@ -14,13 +14,15 @@ function steps([low, high]) {
 
 function choices(scale, own) {
   const [min, max] = scale;
-  const buttons = steps(scale)?.map((value) =>
-    html("button", { value, "data-key": `rate ${value}`, "aria-pressed": String(value === own) }, plain(value)),
-  );
+  const buttons = steps(scale)?.map((value) => {
+    const attributes = { value, "data-key": `rate ${value}`, "aria-pressed": String(value === own) };
+    return html("button", attributes, plain(value));
+  });
   if (buttons) return html("span", { class: "steps" }, buttons);
-  const field = { type: "number", name: "rating", min, max, step: "any", required: true, "data-key": "rating" };
+  const field = { type: "number", name: "rating", min, max, step: "any", required: true };
+  const placeholder = `${plain(min)} to ${plain(max)}`;
   return [
-    html("input", { ...field, value: own, placeholder: `${plain(min)} to ${plain(max)}`, "aria-label": "Rating" }),
+    html("input", { ...field, value: own, placeholder, "data-key": "rating", "aria-label": "Rating" }),
     html("button", { "data-key": "rate" }, "Rate"),
   ];
 }
@@ -29,8 +31,9 @@ export function showRater({ user, item }, { settings, ratings }, purpose) {
   if (!user || !item || settings.error) return fill($("#rater"));
   const own = ratings.ratings?.find((entry) => entry.item === item)?.rating;
   const frozen = purpose === "evaluation";
+  const words = frozen ? "An evaluation takes no ratings" : "Rate it, and watch the answers change";
   const fields = html("fieldset", { class: "controls", disabled: frozen }, [
-    html("legend", {}, frozen ? "An evaluation cluster takes no ratings" : "Rate it, and watch the answers change"),
+    html("legend", {}, words),
     choices(settings.scale, own),
     own !== undefined && html("button", { name: "forget", formnovalidate: true }, "Forget"),
   ]);

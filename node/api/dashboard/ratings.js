@@ -9,6 +9,7 @@ import { itemLink } from "./place.js";
 const PAGE = 9;
 const TITLE_MS = 60_000;
 
+const body = $("#ratings .body");
 /** By item: `{ title, time }`. */
 const titles = new Map();
 let owner;
@@ -25,8 +26,9 @@ export function showRatings(user, answer) {
   $("#ratings footer").hidden = ratings.length <= PAGE;
   if (ratings.length <= PAGE) $("#filter").value = "";
   if (ratings.length) showPage();
-  else if (answer?.error) fill($("#ratings .body"), failure(answer.error));
-  else fill($("#ratings .body"), hint(user ? "None yet. Choose an item, and rate it below." : "Choose a user to see their ratings."));
+  else if (!answer) fill(body, hint("Choose a user to see their ratings."));
+  else if (answer.error) fill(body, failure(answer.error));
+  else fill(body, hint("None yet. Choose an item, and rate it below."));
 }
 
 function showPage() {
@@ -37,7 +39,7 @@ function showPage() {
   const rows = visible.map(({ item, rating }) =>
     html("li", {}, itemLink(item, titles.get(item)?.title), html("b", {}, plain(rating))),
   );
-  fill($("#ratings .body"), rows.length ? html("ul", { class: "items" }, rows) : hint("No rated item has that in its id."));
+  fill(body, rows.length ? html("ul", { class: "items" }, rows) : hint("No id has that in it."));
   fill($("#shown"), `${count(page + 1)} of ${count(last + 1)}`);
   // Not `disabled`, which would drop the keyboard's focus on the last page.
   $("#previous").ariaDisabled = page === 0;

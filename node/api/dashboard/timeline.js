@@ -25,7 +25,8 @@ export function timeline(width, samples, { measure, format, description, shaded 
   const { y, grid } = verticalAxis(width, peak, format);
 
   const bands = samples.slice(1).map((sample, at) => {
-    const outline = `M${x(samples[at].time)},${PLOT.top}H${x(sample.time)}V${PLOT.bottom}H${x(samples[at].time)}z`;
+    const [from, to] = [x(samples[at].time), x(sample.time)];
+    const outline = `M${from},${PLOT.top}H${to}V${PLOT.bottom}H${from}z`;
     return sample.joined && shaded(sample) ? outline : "";
   });
   const lines = runs(samples).map((run) => {
