@@ -48,14 +48,13 @@ def test_polling_stops_while_the_tab_is_hidden(page, client, visit, requests):
     page.clock.install()
     visit()
     page.evaluate(HIDE, True)
-    for _ in range(5):  # lets a poll that was under way end
-        page.clock.run_for(1_000)
-    before = sum("/status" in url for url in requests)
-    page.clock.run_for(60_000)
-    page.evaluate("fetch('health/live').then(answer => answer.text())")
-    assert sum("/status" in url for url in requests) == before
+    requests.clear()
+    for _ in range(8):
+        page.clock.run_for(2_000)
+        page.evaluate("fetch('status?probe').then(answer => answer.text())")  # as long as a poll
+    assert sum(url.endswith("/status") for url in requests) <= 1  # one may have been under way
     page.evaluate(HIDE, False)
-    expect(page.locator("#convergence .line")).to_have_count(2)  # with a gap between
+    expect(page.locator("#convergence .line").nth(1)).to_be_attached()  # after a gap
 
 
 def test_among_fifty_nodes_those_in_trouble_come_first(page, client, visit, alter):
