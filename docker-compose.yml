@@ -22,9 +22,10 @@ x-server: &server
   cap_drop: [ALL]
   cap_add: [NET_ADMIN, SETUID, SETGID, KILL]  # KILL lets init pass signals on
   security_opt: ["no-new-privileges:true"]
-  sysctls:  # or the gateway would send each replica back to talking directly
+  # Ignore the gateway's advice to talk directly. Only with forwarding on does `all` overrule eth0.
+  sysctls:
     net.ipv4.conf.all.accept_redirects: 0
-    net.ipv4.conf.default.accept_redirects: 0
+    net.ipv4.ip_forward: 1
   read_only: true
   tmpfs: [/tmp]
   init: true

@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from random import Random
+from statistics import median_low
 
 from node.cluster.charter import Allegiance, Charter
 from node.cluster.members import SUSPECT_AFTER, Rumour
@@ -20,6 +22,10 @@ log = logging.getLogger(__name__)
 PERIOD = 1.0
 SEED_PERIOD = 3.0
 """Seeds are visited for ever: that refills a restarted front door and rejoins two halves."""
+SEED_VISITS = 5
+"""About the most that a seed gets in a second, however many members there are."""
+PROBES = 2
+"""Suspects contacted in one beat. Without a limit, overload breeds the traffic that sustains it."""
 PAUSE = 3.5
 """A gap between our own beats this long means that the process was frozen."""
 _TIMEOUT = 4.0
@@ -57,6 +63,7 @@ class Gossip:
         self._tasks = Tasks()
         self._last_beat = time.monotonic()
         self._complaints: dict[str, str] = {}
+        self._round_trips = deque([0.0] * 5, maxlen=5)
         self._stopping = False
         self.joined = asyncio.Event()
         """Set once this process knows its cluster: by a seed, from its disk, or as the founder."""
@@ -103,14 +110,18 @@ class Gossip:
 
     async def _beat(self) -> float:
         self.check_for_pause()
-        self._last_beat = now = time.monotonic()
+        now, lag = time.monotonic(), median_low(self._round_trips)
+        # Where even answers are slow, silence means less: it counts at the rate 1 / (1 + lag).
+        self._peers.members.indulge((now - self._last_beat) * lag / (PERIOD + lag), now)
+        self._last_beat = now
         self._peers.review()
         members, running = self._peers.members, self._peers.placement.running
         live = self._peers.others(running)
         suspects = [node for node in live if members.silence(node, now) >= SUSPECT_AFTER]
         dead = self._peers.others(self._peers.placement.placed - running)
         chosen = {self._random.choice(group) for group in (live, dead) if group}
-        for node in chosen.union(suspects):
+        suspects.sort(key=lambda node: -members.silence(node, now))
+        for node in chosen.union(suspects[:PROBES]):
             self._tasks.start(self.swap(node))
         return PERIOD
 
@@ -118,10 +129,11 @@ class Gossip:
         met = await asyncio.gather(*(self._visit(seed, "-", _TIMEOUT) for seed in self._seeds))
         if not self.joined.is_set():
             return PERIOD / 4
-        return SEED_PERIOD if all(met) and self._met_member else PERIOD
+        period = SEED_PERIOD if all(met) and self._met_member else PERIOD
+        return max(period, len(self._peers.placement.running) / SEED_VISITS)
 
     async def _visit(self, address: str, node: str, seconds: float) -> bool:
-        envelope = self._peers.envelope(node, seconds)
+        envelope, started = self._peers.envelope(node, seconds), time.monotonic()
         try:
             async with asyncio.timeout(seconds):
                 request = Swap(self._news())
@@ -129,6 +141,7 @@ class Gossip:
         except TimeoutError:
             reply = Unavailable(f"{address} did not answer in time")
         if isinstance(reply, News):
+            self._round_trips.append(time.monotonic() - started)
             self._peers.members.heard_from(node, time.monotonic())
         failure = await attempt(self._learn(reply)) if isinstance(reply, News) else reply
         if failure is None:

@@ -85,6 +85,11 @@ class Members:
         """We were paused for this long, so the others' silence meant nothing."""
         self._heard = {node: heard + seconds for node, heard in self._heard.items()}
 
+    def indulge(self, seconds: float, now: float) -> None:
+        """Overlook this much of the silence of those that have not been given up yet."""
+        for node in self.running(now):
+            self._heard[node] = min(self._heard[node] + seconds, now)
+
     def retire(self, node: str) -> None:
         if not self.entries[node].retired:
             self.entries[node] = replace(self.entries[node], retired=True)

@@ -38,6 +38,8 @@ class Peers:
         self.watchers: list[Callable[[Placement], None]] = []
         """Called with the old placement when it changes."""
         self.placement = Placement(members.placed(), members.running(time.monotonic()))
+        self.placed_at = time.monotonic()
+        """When it last changed."""
         self._calls: dict[str, set[asyncio.Timeout]] = defaultdict(set)
 
     @property
@@ -54,7 +56,7 @@ class Peers:
         placed, running = self.members.placed(), self.members.running(time.monotonic())
         if (placed, running) == (old.placed, old.running):
             return
-        self.placement = Placement(placed, running)
+        self.placement, self.placed_at = Placement(placed, running), time.monotonic()
         for node in running - old.running:
             log.info("member up", extra={"member": node})
         for node in old.running - running:
@@ -97,7 +99,11 @@ class Peers:
         self, requests: Mapping[str, Request[Reply]], deadline: float
     ) -> dict[str, Reply]:
         """The replies of those that answered."""
-        calls = [attempt(self.call(node, request, deadline)) for node, request in requests.items()]
+
+        async def ask(node: str) -> Reply | Refusal:
+            return await attempt(self.call(node, requests[node], deadline))
+
+        calls = list(map(ask, requests))
         results = [await calls[0]] if len(calls) == 1 else await asyncio.gather(*calls)
         replies = {}
         for node, result in zip(requests, results, strict=True):

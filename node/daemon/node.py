@@ -111,8 +111,7 @@ class Node:
 
     async def _keep_house(self) -> float:
         self._store.has_copies = bool(self.peers.others(self.peers.placement.placed))
-        await self._store.scrub()
-        await self._keeper.save()
+        await asyncio.gather(self._keeper.save(), self._store.scrub())
         return _HOUSEKEEPING
 
     async def _report(self, _: Report, deadline: float) -> Condition:

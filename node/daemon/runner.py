@@ -27,6 +27,9 @@ OVERLAY_PATIENCE = 10.0
 """Gossip waits this long for learning to end, since it would otherwise fetch profiles twice."""
 _REST, _A_CALL = 3.0, 0.001
 """Background work rests at most this many times as long as it worked, and this long for a call."""
+_CALM_A_MEMBER = 0.06
+"""Seconds that learning waits after a change of members, for each of them. Every change restarts
+the feeds between all pairs of nodes, and while a cluster is scaled the next one is near."""
 _RETRY, _IDLE = 0.25, 10.0
 _SUMMARY_AGE = 0.5
 
@@ -122,6 +125,9 @@ class Runner:
     async def _tick(self) -> float:
         if self._loading():
             return _RETRY / 5
+        calm = self._peers.placed_at + _CALM_A_MEMBER * len(self._peers.placement.running)
+        if (wait := calm - time.monotonic()) > 0:
+            return wait
         learning = self.engine.learning
         again = await self.run(learning.tick(time.monotonic()))
         was, self._learning = self._learning, again or await self.do(lambda: learning.busy)

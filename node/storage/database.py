@@ -95,7 +95,7 @@ class Database:
         self._db.executemany(_UPSERT_MANY, zip(*[fields] * (6 * _AT_ONCE), strict=True))
         self._db.executemany(_UPSERT_ONE, rows[most:])
         erased = self._select("partition, owner, stamp", owners, f"AND kind = {ERASED}")
-        self._db.executemany(
+        self._erase(
             "DELETE FROM rows WHERE partition = ? AND owner = ? AND stamp < ? "
             f"AND kind > {ERASED} AND kind <= {TICKET}",
             erased,
@@ -132,11 +132,26 @@ class Database:
         return None if low is None else (low, high)
 
     def drop(self, partitions: Iterable[int]) -> None:
-        self._db.executemany("DELETE FROM rows WHERE partition = ?", [(p,) for p in partitions])
+        self._erase("DELETE FROM rows WHERE partition = ?", [(p,) for p in partitions])
+
+    def rebuild(self) -> bool:
+        """Rewrite the file, if rows have been erased since the last time.
+
+        `secure_delete` misses the copies of a row that splitting pages has left behind.
+        """
+        if erased := self.meta("erased", False):
+            self._db.execute("PRAGMA temp_store = MEMORY")
+            self._db.execute("VACUUM")
+            self.set_meta("erased", False)
+        return erased
 
     def scrub(self) -> None:
         """Empty the write-ahead log, which still holds what was deleted."""
         self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _erase(self, statement: str, arguments: list[Any]) -> None:
+        if self._db.executemany(statement, arguments).rowcount > 0:
+            self.set_meta("erased", True)
 
     def _select(self, what: str, owners: Owners, rest: str = "") -> list[Any]:
         found = []

@@ -28,6 +28,8 @@ from node.tasks import attempt
 
 PATROL_PERIOD = 2.0
 _SECONDS = 30.0
+_AT_ONCE = 8
+"""Members consulted together. All of a large cluster at once would time out together."""
 
 
 class Repair:
@@ -137,10 +139,13 @@ class Repair:
             if (partitions := [p for p, compared in plan.items() if node not in compared])
         }
         fetching = asyncio.Lock()  # one source at a time: the next one then has little to add
+        swapping = asyncio.Semaphore(_AT_ONCE)
 
         async def consult(node: str) -> None:
             # The swap first tells the old owner that it must stop taking writes.
-            if await self._gossip.swap(node):
+            async with swapping:
+                told = node in peers.placement.running and await self._gossip.swap(node)
+            if told:
                 whole = await self._reconcile(node, owed[node], owed[node], fetching)
                 await self._store.mark_whole(whole, self._replacements)
                 for partition in owed[node]:

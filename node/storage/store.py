@@ -4,6 +4,7 @@ import asyncio
 import logging
 import shutil
 import sqlite3
+import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from operator import itemgetter
@@ -21,6 +22,8 @@ from node.storage.rows import ERASED, NOTHING, Digest, Row
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 CHARTER = TypeAdapter(Charter)
+_LONGEST_REST = 40.0
+"""Seconds between rewrites of the file, which otherwise take a twentieth of the time at most."""
 
 
 class Store:
@@ -31,6 +34,7 @@ class Store:
         """Whether other nodes could refill a damaged database."""
         self._folder = folder
         self._deleted = True
+        self._next_rebuild = 0.0
         self._thread = ThreadPoolExecutor(1, "store")
         self._digests: dict[int, Digest] = {}
         self._sizes: dict[int, int] = {}
@@ -45,7 +49,8 @@ class Store:
             self._db = Database(folder.database)
         except sqlite3.Error as error:
             if not (is_damage(error) and has_copies):
-                raise StartError(f"cannot open {folder.database}: {error}") from None
+                reason = " ".join(str(error).split())
+                raise StartError(f"cannot open {folder.database}: {reason}") from None
             self._replace(error)
         self.charter = CHARTER.validate_python(self._db.meta("charter", {}))
         self.whole = frozenset(self._db.meta("whole", []))
@@ -130,7 +135,8 @@ class Store:
                 return
             with db.transaction():
                 if charter.epoch != self.charter.epoch:
-                    self._forget_damaged()
+                    if self.whole:  # else this is a replacement, learning its epoch
+                        self._forget_damaged()
                     db.drop(range(PARTITIONS))
                     self._digests, self._sizes, self._deleted = {}, {}, True
                 db.set_meta("charter", CHARTER.dump_python(charter))
@@ -142,11 +148,18 @@ class Store:
         """Leave no trace in the files of what has been deleted."""
 
         def work(db: Database) -> None:
-            db.scrub()
-            self._deleted = False
+            started = time.monotonic()
+            if started >= self._next_rebuild:
+                try:
+                    self._deleted |= db.rebuild()
+                finally:
+                    rest = min(20 * (time.monotonic() - started), _LONGEST_REST)
+                    self._next_rebuild = time.monotonic() + rest
+            if self._deleted:
+                db.scrub()
+                self._deleted = False
 
-        if self._deleted:
-            await self.run(work)
+        await self.run(work)
 
     def _digest(self, db: Database, partition: int) -> Digest:
         if partition not in self._digests:

@@ -1,0 +1,114 @@
+"""Clients that write, delete, read and ask for predictions without a break, through any process."""
+
+import asyncio
+import threading
+from collections import Counter
+from itertools import count
+from random import Random
+
+import aiohttp
+
+from tests.chaos.history import Change, Read
+from tests.support.cluster import until
+
+USERS = [f"user-{number}" for number in range(150)]
+_PERIOD = 0.025
+_REST = 1.5
+"""Seconds that a user waits after a failure, by when that attempt can no longer overtake."""
+_MIX = {"rate": 35, "add": 10, "delete": 15, "erase": 2, "read": 30, "predict": 8}
+
+
+class Clients:
+    """`rate` overwrites a few items again and again; what `add` writes must last to the end."""
+
+    def __init__(self, rig, seed):
+        self.history = []
+        self.statuses = Counter()
+        """Of the answers; None for a broken connection."""
+        self._rig = rig
+        self._random = Random(seed)
+        self._numbers = count(1)
+        self._idle = list(USERS)
+        self._unaudited = set()
+        self._calm = object()
+        self._stopping = False
+        self._thread = threading.Thread(target=lambda: asyncio.run(self._run()), daemon=True)
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, error, *_):
+        self._stopping = True
+        if not error:
+            self._thread.join()
+
+    def excuse_stale_reads(self):
+        """Until the next audit."""
+        self._calm = None
+
+    def audit(self):
+        """Read every user once, allowing nothing out of date. The other work goes on."""
+        self._calm = object()
+        self._unaudited = set(USERS)
+        until(lambda: not self._unaudited, 90)
+
+    async def _run(self):
+        connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=10)
+        self._http = aiohttp.ClientSession(connector=connector)
+        async with self._http, asyncio.TaskGroup() as group:
+            while not self._stopping:
+                turns = [(user, "read") for user in self._idle if user in self._unaudited][:10]
+                if others := [user for user in self._idle if user not in self._unaudited]:
+                    (kind,) = self._random.choices(list(_MIX), list(_MIX.values()))
+                    turns.append((self._random.choice(others), kind))
+                for user, kind in dict(turns).items():
+                    self._idle.remove(user)
+                    group.create_task(self._turn(user, kind))
+                await asyncio.sleep(_PERIOD)
+
+    async def _turn(self, user, kind):
+        number = next(self._numbers)
+        item = f"once-{number}" if kind == "add" else f"item-{self._random.randrange(4)}"
+        query = {"user": user, "item": item}
+        if kind == "read":
+            answer = await self._read(user)
+        elif kind == "predict":
+            answer = await self._call("GET", "/predict", params=query)
+        else:
+            rating = None
+            if kind == "erase":
+                item, answer = None, await self._call("DELETE", "/users", params={"user": user})
+            elif kind == "delete":
+                answer = await self._call("DELETE", "/ratings", params=query)
+            else:
+                rating = self._random.randint(1, 4) + number / 2**20
+                answer = await self._call("POST", "/ratings", json=[query | {"rating": rating}])
+            self.history.append(Change(user, item, rating, answer is not None))
+        if answer is None:
+            await asyncio.sleep(_REST)
+        self._idle.append(user)
+
+    async def _read(self, user):
+        calm, unaudited = self._calm, self._unaudited
+        answer = await self._call("GET", "/ratings", params={"user": user})
+        if answer is not None:
+            ratings = {row["item"]: row["rating"] for row in answer["ratings"]}
+            self.history.append(Read(user, ratings, calm is not None and calm is self._calm))
+            unaudited.discard(user)
+        return answer
+
+    async def _call(self, method, path, **request):
+        """The answer, or None for any failure. Nothing is retried."""
+        addresses = [process.link.target for process in (self._rig.door, *self._rig.nodes)]
+        if not any(addresses):
+            return None
+        url = f"http://{self._random.choice(list(filter(None, addresses)))}{path}"
+        try:
+            async with self._http.request(method, url, **request) as response:
+                answer = await response.json(content_type=None)
+        except aiohttp.ClientError:
+            self.statuses[None] += 1
+            return None
+        self.statuses[response.status] += 1
+        return answer if response.status == 200 else None

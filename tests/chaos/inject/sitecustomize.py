@@ -1,0 +1,43 @@
+"""Python runs this at the start of a rig's processes. It is how tests reach inside them.
+
+FAULT_SKEW moves the wall clock by that many seconds. FAULT_BUILD breaks the node on purpose.
+"""
+
+import os
+import time
+
+
+def skew_clock(seconds):
+    time_ns = time.time_ns
+    time.time_ns = lambda: time_ns() + int(seconds * 1e9)
+    time.time = lambda: time.time_ns() / 1e9
+
+
+def keep_one_copy():
+    """Acknowledge after the owner's own commit, and leave the copies to the repair loop."""
+    from node.storage.replication import Replication
+
+    async def spread(self, rows, partitions, epoch):
+        await self.commit(rows, epoch)
+        return []
+
+    Replication._spread = spread
+
+
+def keep_no_tombstones():
+    from node.storage.database import Database
+
+    merge = Database.merge
+
+    def merge_and_forget(self, rows):
+        owners = merge(self, rows)
+        self._db.execute("DELETE FROM rows WHERE value IS NULL")
+        return owners
+
+    Database.merge = merge_and_forget
+
+
+if seconds := os.environ.get("FAULT_SKEW"):
+    skew_clock(float(seconds))
+if build := os.environ.get("FAULT_BUILD"):
+    {"one-copy": keep_one_copy, "no-tombstones": keep_no_tombstones}[build]()

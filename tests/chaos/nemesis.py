@@ -1,0 +1,175 @@
+"""Rounds of overlapping faults. The seed alone decides which come, to whom and for how long.
+
+Two rules keep a round within what is promised: it destroys at most one disk, and it does not both
+cut links and move clocks.
+"""
+
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from random import Random
+
+from node.cluster.members import DEAD_AFTER
+from trustmesh import Error
+
+FEWEST, MOST = 4, 6
+"""Nodes."""
+
+
+class Nemesis:
+    def __init__(self, rig, clients, seed):
+        self.faults = Counter()
+        self._rig = rig
+        self._clients = clients
+        self._random = Random(seed)
+        self._rounds = 0
+        self._troubled, self._filled = set(), set()
+        self._leaving, self._lost = [], []
+        self._disk_destroyed = False
+        delays = Random(seed)
+        rig.network.delay = lambda: delays.choice([0, 0, delays.uniform(0, 4)])
+
+    def round(self):
+        """Do some harm, let it last, mend it and audit. Returns what was done, in words."""
+        random, done = self._random, []
+        self._rounds += 1
+        menu = [self.kill, self.pause, self.move, self.wipe] * 3 + [self.grow, self.shrink] * 2
+        menu += [self.damage, self.fill_disk, self.restart_door, self.kill_all]
+        menu += [self.partition] * 8 + [self.cut_link] if self._rounds % 2 else [self.skew] * 3
+        for _ in range(random.randint(4, 12)):
+            fault = random.choice(menu)
+            if words := fault():
+                self.faults[fault.__name__.replace("_", " ")] += 1
+                done.append(words)
+                time.sleep(random.uniform(0.1, 0.6))
+        # Every third round outlasts the failure detector, or very nearly does.
+        seconds = random.uniform(0, 2) if self._rounds % 3 else DEAD_AFTER + random.uniform(-1, 4)
+        time.sleep(seconds)
+        self.mend()
+        self._clients.audit()
+        return f"{', '.join(done)}; for {seconds:.1f} s"
+
+    def mend(self):
+        rig = self._rig
+        rig.network.heal()
+        for node in rig.nodes:
+            if node.paused:
+                node.resume()
+            if node in self._filled and node.wanted:
+                node.fill_disk(False)
+        rig.restart([node for node in rig.nodes if not node.wanted])
+        rig.wait_whole()
+        with rig.client() as client:
+            for member in [*self._lost, *(node.id for node in self._leaving)]:
+                if member in rig.door.states():  # one that nobody came to know is just gone
+                    client.request("POST", "/retire", body={"node": member})
+        for node in self._leaving:
+            rig.remove_when_empty(node)
+        rig.wait_whole()
+        self._troubled, self._filled, self._leaving, self._lost = set(), set(), [], []
+        self._disk_destroyed = False
+
+    # Each fault says what it did, or gives None if it does not apply now.
+
+    def kill(self):
+        if node := self._victim():
+            node.kill()
+            return f"kill {node.name}"
+
+    def kill_all(self):
+        self._clients.excuse_stale_reads()
+        for node in self._rig.nodes:
+            node.kill()
+        self._rig.restart(self._rig.nodes)
+        return "kill all"
+
+    def pause(self):
+        if node := self._victim():
+            node.pause()
+            return f"pause {node.name}"
+
+    def move(self):
+        node = self._victim(up=False)
+        if self._random.random() < 0.5:
+            node.kill()
+        node.restart(moved=True)
+        return f"restart {node.name} on a new address"
+
+    def skew(self):
+        node, seconds = self._victim(up=False), self._random.randint(-86_400, 86_400)
+        node.restart(FAULT_SKEW=str(seconds))
+        return f"restart {node.name} with its clock {seconds:+} s"
+
+    def wipe(self):
+        if node := self._disk_victim():
+            self._lost.append(node.id)
+            node.lose_disk()
+            node.restart()
+            return f"wipe {node.name}"
+
+    def damage(self):
+        # A newcomer may know of no copies yet, and then it rightly refuses to start.
+        if not self._troubled and (node := self._disk_victim()):
+            node.damage_database()
+            node.restart()
+            return f"damage {node.name}'s database"
+
+    def fill_disk(self):
+        if node := self._victim():
+            self._filled.add(node)
+            node.fill_disk()
+            return f"fill {node.name}'s disk"
+
+    def partition(self):
+        everyone = [self._rig.door, *self._rig.nodes]
+        some = self._random.sample(everyone, self._random.randint(1, len(everyone) // 2))
+        self._clients.excuse_stale_reads()
+        self._rig.network.heal()
+        self._rig.network.cut(some, set(everyone) - set(some))
+        return f"cut off {' '.join(process.name for process in some)}"
+
+    def cut_link(self):
+        one, other = self._random.sample(self._rig.nodes, 2)
+        self._clients.excuse_stale_reads()
+        self._rig.network.cut([one], [other])
+        return f"cut {one.name} from {other.name}"
+
+    def restart_door(self):
+        self._rig.door.kill()
+        self._rig.door.restart()
+        return "restart the door"
+
+    def grow(self):
+        if len(self._rig.nodes) < MOST:
+            (node,) = self._rig.add()
+            self._trouble(node)
+            return f"add {node.name}"
+
+    def shrink(self):
+        staying = [node for node in self._rig.nodes if node not in self._leaving]
+        if len(staying) > FEWEST:
+            self._leaving.append(node := self._random.choice(staying))
+            self._trouble(node)
+            threading.Thread(target=self._try_to_retire, args=[node.id], daemon=True).start()
+            return f"retire {node.name}"
+
+    def _try_to_retire(self, member):
+        with self._rig.client() as client, suppress(Error):
+            client.request("POST", "/retire", body={"node": member})
+
+    def _victim(self, up=True):
+        if nodes := [node for node in self._rig.nodes if node.up or not up]:
+            return self._trouble(self._random.choice(nodes))
+
+    def _disk_victim(self):
+        if not self._disk_destroyed:
+            self._disk_destroyed = True
+            nodes = [node for node in self._rig.nodes if node not in self._leaving]
+            return self._trouble(self._random.choice(nodes))
+
+    def _trouble(self, node):
+        self._troubled.add(node)
+        if len(self._troubled) > 1:
+            self._clients.excuse_stale_reads()
+        return node

@@ -1,0 +1,76 @@
+"""A deleted user leaves every store, cache, view and item statistic."""
+
+from random import Random
+
+from tests.support.cluster import until
+from tests.support.faults import files_holding, fill, holders, store
+
+NODES = 4
+
+
+def test_a_deleted_user_leaves_every_file_cache_view_and_statistic(rig):
+    ratings = fill(rig)
+    twin = {item: rating for (user, item), rating in ratings.items() if user == "user-0"}
+    item = next(iter(twin))
+    with rig.client() as client:
+        before = client.item(item)
+        store(client, {("leaver", item): r for item, r in (twin | {"private": 5}).items()})
+        client.add_links([("leaver", "private-friend")])
+        client.wait_until_settled(60)
+        cached = sum(member.cached_ratings for member in client.status().members)
+
+        def neighbours():
+            users = {user for user, _ in ratings}
+            return {one.user for user in users for one in client.neighbours(user).neighbours}
+
+        assert "leaver" in neighbours()
+        assert client.item(item).ratings == before.ratings + 1
+        assert client.predict("user-0", "private", method="thesis").basis == "neighbours"
+        assert len({path.parent for path in files_holding(rig.folder, "private")}) == 3
+
+        client.delete_user("leaver")
+        status = client.wait_until_settled(60)
+        assert "leaver" not in neighbours()
+        assert (client.item(item), client.item("private").ratings) == (before, 0)
+        assert client.predict("user-0", "private", method="thesis").basis == "none"
+        assert "private" not in str(client.recommend("user-0", 1000))
+        assert (status.ratings, status.links) == (len(ratings), 0)
+        assert sum(member.cached_ratings for member in status.members) < cached
+        until(lambda: not files_holding(rig.folder, "private"), 60)
+
+
+def test_no_trace_stays_in_pages_that_were_split_and_merged_since(rig):
+    fill(rig, users=1)
+    random = Random(0)
+    leavers = [f"user-{number}" for number in range(0, 300, 3)]
+    with rig.client() as client:
+        for batch in range(20):
+            users = [f"user-{random.randrange(300)}" for _ in range(1500)]
+            words = {user: "private" if user in leavers else "public" for user in users}
+            store(
+                client, {(u, f"{words[u]}-{random.randrange(300)}"): 1 + batch % 5 for u in users}
+            )
+        for user in leavers:
+            client.delete_user(user)
+    until(lambda: not files_holding(rig.folder, "private"), 60)
+
+
+def test_a_deleted_user_leaves_a_copy_that_waits_for_a_dead_holder(rig):
+    fill(rig, users=1)
+    users = [f"user-{number}" for number in range(200)]
+    old = list(rig.nodes)
+    with rig.client() as client:
+        store(client, {(user, f"private-{user}."): 3 for user in users})
+        client.wait_until_settled(60)
+        old[0].stop()
+        rig.add()
+        rig.wait_whole()
+        # Its copy on the displaced holder cannot be dropped before the stopped one is back.
+        user = next(
+            user for user in users if {old[0], rig.nodes[-1]} <= set(holders(rig.nodes, user))
+        )
+        client.delete_user(user)
+    running = rig.nodes[1:]
+    until(lambda: not any(files_holding(n.folder, f"private-{user}.") for n in running), 60)
+    old[0].restart()
+    until(lambda: not files_holding(rig.folder, f"private-{user}."), 60)

@@ -1,0 +1,140 @@
+"""Finding the cluster again, and staying out of another."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import orjson
+import psutil
+import pytest
+
+from tests.chaos.rig import Rig
+from tests.support.cluster import until
+from tests.support.faults import exported, fill, repeatedly, store
+from trustmesh import Error
+
+NODES = 3
+
+
+def test_without_the_bootstrap_service_a_node_rejoins_on_a_new_address_and_peers_follow(rig):
+    ratings = fill(rig)
+    moved, other, _ = rig.nodes
+    rig.door.kill()
+    moved.kill()
+    moved.restart(moved=True)
+    rig.wait_whole()
+    assert {member.id: member.address for member in other.status().members}[
+        moved.id
+    ] == moved.link.address
+    ratings |= (new := {(f"user-{number}", "new"): 3.0 for number in range(50)})
+    with other.client() as client:
+        store(client, new)
+    assert exported(moved) == ratings
+
+    rig.door.restart()
+    rig.wait_whole()
+    assert exported(rig.door) == ratings
+
+
+def test_nodes_follow_a_bootstrap_address_that_leads_to_another_and_empty_service(rig):
+    ratings = fill(rig)
+    old, rig.door = rig.door, rig.spawn("second-door", "bootstrap")
+    rig.door.link = old.link
+    rig.door.attach()
+    rig.add()
+    rig.wait_whole()
+    assert old.running
+    assert exported(rig.nodes[-1]) == ratings
+
+
+def test_restarting_nodes_one_by_one_loses_no_request_that_is_retried_once(rig):
+    ratings = fill(rig)
+
+    def twice(request, *arguments):
+        try:
+            return request(*arguments)
+        except Error:
+            return request(*arguments)
+
+    def use(number):
+        user = f"user-{number % 200}"
+        twice(client.rate, user, f"new-{number}", 4)
+        ratings[user, f"new-{number}"] = 4
+        assert twice(client.ratings, user)[f"new-{number}"] == 4
+        assert twice(client.predict, user, f"new-{number}").basis == "own"
+
+    with rig.client() as client, repeatedly(use, threads=4):
+        for node in rig.nodes:
+            node.restart(moved=True)
+            rig.wait_whole()
+    assert len(ratings) > 2000
+    assert exported(rig.door) == ratings
+
+
+def test_a_cluster_of_one_acknowledges_alone_and_is_refused_by_another_but_not_wiped(rig, tmp_path):
+    ratings = fill(rig)
+    with Rig(tmp_path, 1, TRUSTMESH_SECRET=rig.secret) as other:
+        (stranger,) = other.nodes
+        own = fill(other, users=5)
+        stranger.launch(TRUSTMESH_JOIN=rig.door.link.address)
+        stranger.wait(30)
+        assert "belongs to another cluster" in stranger.last_words()
+        assert stranger.id not in rig.door.states()
+
+        other.door.kill()
+        stranger.restart(TRUSTMESH_JOIN=other.door.link.address)
+        assert exported(stranger) == own
+    assert exported(rig.door) == ratings
+
+
+def test_a_named_node_that_began_alone_serves_no_empty_profile_once_it_meets_the_rest(tmp_path):
+    with Rig(tmp_path, 1, TRUSTMESH_CLUSTER="shop") as rig:
+        ratings = fill(rig)
+        (first,) = rig.nodes
+        rig.network.cut([rig.door], [first])
+        rig.door.restart()
+        (second,) = rig.add()
+        until(lambda: (status := second.status()) and status.complete)
+        assert second.states() == {second.id: "alive"}
+        rig.network.heal()
+        until(lambda: first.id in second.states())
+        assert exported(second) == ratings
+
+
+def test_the_death_of_their_parent_ends_a_local_cluster(tmp_path):
+    command = [sys.executable, "-m", "loadgen", "up", "--nodes", "2", "--port", "0"]
+    with psutil.Popen([*command, "--data", tmp_path], stdout=subprocess.PIPE) as parent:
+        assert b"is ready" in parent.stdout.readline()
+        children = parent.children()
+        parent.kill()
+    assert len(children) == 3
+
+    def ended(child):
+        try:
+            return child.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    until(lambda: all(map(ended, children)))
+
+
+def test_listening_everywhere_advertises_a_public_address_or_says_why_it_cannot(tmp_path):
+    isolated = ["unshare", "--map-root-user", "--net"]
+    tools = shutil.which("unshare") and shutil.which("ip")
+    if not tools or subprocess.run([*isolated, "true"], capture_output=True).returncode:
+        pytest.skip("needs `ip`, and leave to make a network namespace")
+
+    def start(setup):
+        node = [sys.executable, "-m", "node", "--data", tmp_path, "--listen", "0.0.0.0:7000"]
+        script = f'ip link set lo up && {setup} && exec "$@" --open --join 203.0.113.9:7000'
+        environment = os.environ | {"TRUSTMESH_SECRET": "a secret for this test"}
+        command = [*isolated, "sh", "-c", script, "sh", *node]
+        return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)
+
+    assert "give --advertise" in start("true").communicate(timeout=30)[1]
+    with start("ip address add 203.0.113.5/24 dev lo") as node:
+        assert "listening" in node.stderr.readline()
+        node.terminate()
+    (member,) = orjson.loads((tmp_path / "node.json").read_bytes())["members"]
+    assert member["address"].startswith("203.0.113.")
