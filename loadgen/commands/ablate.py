@@ -2,7 +2,6 @@
 
 from loadgen import options
 from loadgen.data.files import read_links
-from loadgen.data.scale import usual_scale
 from loadgen.data.split import Protocol
 from loadgen.display import Stage, figure, print_table
 from loadgen.evaluation.ablation import ablate
@@ -32,7 +31,7 @@ def command(
         dataset, ratings, train, test, protocol, seed, columns, skip_bad_rows, scale
     )
     links = source.links if trust is None else read_links(trust, skip_bad_rows=skip_bad_rows)
-    trial = Trial.of(parts, usual_scale(source.ratings), links, seed, 0)
+    trial = Trial.of(parts, source.ratings.scale, links, seed, 0)
     with Stage("learning and predicting"):
         rows = ablate(trial)
     split = "given files" if train else protocol

@@ -11,7 +11,6 @@ import typer
 from loadgen import options
 from loadgen.attacks.effect import RIVALS, Standing, effect
 from loadgen.attacks.profiles import Aim, Attack, Filler, Kind, choose_targets, inject
-from loadgen.data.scale import usual_scale
 from loadgen.display import Stage, figure, print_table
 from loadgen.errors import UserError
 from loadgen.methods.interface import MissingLinksError, Training
@@ -57,13 +56,13 @@ def command(
     )
     attacks = [Attack(kind, aim, percent, filler) for aim, kind, percent in grid]
     source = options.read_source(dataset, ratings, columns, skip_bad_rows, scale)
-    honest = Training.of(
-        source.ratings.frame, usual_scale(source.ratings), links=source.links, seed=seed
-    )
+    honest = Training.of(source.ratings.frame, source.ratings.scale, links=source.links, seed=seed)
     raters = np.flatnonzero(honest.profile_sizes)
     asked = np.sort(np.random.default_rng(seed).permutation(raters)[:users])
     aimed = {attack.aim: choose_targets(honest, attack.aim, targets) for attack in attacks}
-    rows = [asdict(it) | {"profiles": it.profiles(honest), "methods": {}} for it in attacks]
+    rows: list[Scores] = [
+        asdict(it) | {"profiles": it.profiles(honest), "methods": {}} for it in attacks
+    ]
     skipped = {}
     for method in chosen:
         try:

@@ -9,7 +9,6 @@ import typer
 from loadgen import options
 from loadgen.data.datasets import Dataset
 from loadgen.data.files import read_links
-from loadgen.data.scale import usual_scale
 from loadgen.data.split import Protocol
 from loadgen.display import Stage
 from loadgen.errors import UserError
@@ -26,10 +25,6 @@ MethodsOption = Annotated[
         help=f"Any of all (the default), {', '.join(METHODS)}, or your own module:Class. "
         "Settings follow a name: moletrust@depth=3.",
     ),
-]
-TrustOption = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Links (user, friend), in place of the data set's own."),
 ]
 RankedUsersOption = Annotated[
     int,
@@ -50,7 +45,7 @@ def command(
     ratings: options.RatingsOption = None,
     train: options.TrainOption = None,
     test: options.TestOption = None,
-    trust: TrustOption = None,
+    trust: options.TrustOption = None,
     protocol: options.ProtocolOption = Protocol.LEAVE_ONE_OUT,
     seed: options.SeedOption = 0,
     methods: MethodsOption = None,
@@ -62,8 +57,7 @@ def command(
     json: options.JsonOption = None,
 ) -> None:
     """Score the methods that the thesis describes on one split, in memory."""
-    if json is not None and not json.parent.is_dir():
-        raise UserError(f"cannot write {json}: there is no folder {json.parent}")
+    options.check_writable(json)
     if published is not None:
         if methods is not None or train is not None or test is not None:
             raise UserError(
@@ -78,7 +72,7 @@ def command(
             dataset, ratings, train, test, protocol, seed, columns, skip_bad_rows, scale
         )
         links = _links(source, trust, skip_bad_rows)
-        trial = Trial.of(parts, usual_scale(source.ratings), links, seed, ranked_users)
+        trial = Trial.of(parts, source.ratings.scale, links, seed, ranked_users)
         report = _compare(source, "given files" if train else protocol, chosen, trial)
         print_comparison(report)
     options.write_json(json, report)
@@ -108,7 +102,7 @@ def _compare(source: Dataset, protocol: str, chosen: list[Method], trial: Trial)
 def _repeat_published(
     source: Dataset, links: pl.DataFrame | None, seed: int, sample: int
 ) -> Scores:
-    whole = Training.of(source.ratings.frame, usual_scale(source.ratings), links=links, seed=seed)
+    whole = Training.of(source.ratings.frame, source.ratings.scale, links=links, seed=seed)
     return _heading(source, "each rating in turn", whole) | {
         "test": min(sample, whole.ratings.nnz),
         "methods": check_published(whole, sample),

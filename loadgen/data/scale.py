@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from loadgen.data.ratings import Ratings, Scale
+from loadgen.data.ratings import Scale
 
 Values = NDArray[np.float64]
 
@@ -12,11 +12,6 @@ RARE_TOPS = (2, 3, 4, 6, 7, 20)
 
 LARGE_SAMPLE = 1_000
 """Ratings after which a top that nobody exceeds is believed."""
-
-
-def usual_scale(ratings: Ratings) -> Scale:
-    """The scale to give an empty cluster. The reader has already refused strays by their row."""
-    return ratings.scale
 
 
 def fit_scale(values: Values) -> Scale:

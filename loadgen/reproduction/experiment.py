@@ -9,7 +9,6 @@ import polars as pl
 
 from loadgen.data.datasets import Dataset
 from loadgen.data.ratings import Scale
-from loadgen.data.scale import usual_scale
 from loadgen.data.split import Protocol, Split, split
 from loadgen.evaluation.metrics import accuracy
 from loadgen.methods.interface import Training
@@ -42,7 +41,7 @@ class Experiment:
 
     @cached_property
     def scale(self) -> Scale:
-        return usual_scale(self.source.ratings)
+        return self.source.ratings.scale
 
     @cached_property
     def raters(self) -> int:

@@ -121,11 +121,14 @@ class Node:
         summary, current = await ingest.runner.summary()
         holding = bool(summary.ratings) or await self._store.run(Database.has_data)
         queued = ingest.behind or self._repair.busy or self._replication.busy
+        quiet = current and not summary.busy and not queued
+        if quiet:  # a settled cluster's row counts are exact
+            await self._store.digests(self._store.whole)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         return Condition(
             summary,
             ready=self.ready,
-            quiet=current and not summary.busy and not queued,
+            quiet=quiet,
             empty=not holding,
             outlook=self.peers.outlook,
             stored_rows=self._store.size,

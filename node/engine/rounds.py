@@ -195,7 +195,8 @@ class Overlay:
         cache, hoods = self.cache, self.hoods
         self.activity += 1
         slots = hoods.find(users)
-        able = self._profile_is_current()[slots]
+        # An outdated profile will do: if its ratings have changed, it is scored again.
+        able = cache.users.length[hoods.profile[slots]] > 0
         slots, profiles = hoods.newcomers(slots[able], cache.users.add(candidates[able]))
         yield from cache.fetch(profiles)
         missing = ~cache.users.held[profiles]

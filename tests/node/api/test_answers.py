@@ -83,8 +83,8 @@ def test_recommendations_leave_out_what_is_rated_or_excluded(tastes, http):
     def items(query):
         return [one["item"] for one in http("GET", f"/recommend?{query}").json()["items"]]
 
-    first, second, *rest = items("user=new&n=5")
-    assert items(f"user=new&n=2&exclude={first}&exclude={second}") == rest[:2]
+    first, second, *rest = items("user=stranger&n=5")
+    assert items(f"user=stranger&n=2&exclude={first}&exclude={second}") == rest[:2]
     assert items(f"n=2&exclude={first},{second}") == rest[:2]
 
 

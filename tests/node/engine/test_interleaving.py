@@ -9,7 +9,9 @@ from node.engine.prediction import Predict
 from node.engine.steps import ask
 from node.errors import Unavailable
 from node.ids import keys_of
-from tests.support.profiles import assert_current, population, settled
+from node.memory import MemoryCluster
+from node.settings import Settings
+from tests.support.profiles import assert_current, population, rows, settled
 
 
 def stepwise(cluster, node, steps):
@@ -81,3 +83,17 @@ def test_the_overlay_comes_right_whatever_the_order(seed):
         for gossip, learn, _ in tasks.values():
             next(gossip), next(learn)
     assert_current(cluster, profiles, least=0.95)
+
+
+def test_candidates_are_kept_when_learning_outdates_a_profile_during_the_search():
+    profiles = population(200, 100, 4, seed=0)
+    cluster = MemoryCluster(1, Settings(neighbours=4))
+    cluster.rate(rows(profiles))
+    (node, engine), *_ = cluster.engines.items()
+    while engine.learning.busy:
+        cluster.learn()
+    for _ in stepwise(cluster, node, engine.overlay.round(0)):
+        if engine.overlay.rounds and not engine.overlay.hoods.searched_crowd.any():
+            engine.overlay.cache.outdate(keys_of(profiles))
+    cluster.settle()
+    assert_current(cluster, profiles, least=0.99)
