@@ -27,8 +27,9 @@ def row_numbers(lengths: Ints) -> Ints:
 
 def spans(starts: Ints, lengths: Ints) -> Ints:
     """`range(start, start + length)` for each row, end to end."""
-    bounds = offsets(lengths)
-    return np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1])
+    positions = (starts + lengths - lengths.cumsum()).repeat(lengths)
+    positions += np.arange(len(positions))
+    return positions
 
 
 def chunks(costs: Ints, budget: int) -> list[slice]:
@@ -64,6 +65,13 @@ def renumber(values: Ints, size: int) -> tuple[Ints, Ints]:
     found = np.flatnonzero(places)
     places[found] = np.arange(len(found))
     return found, places.take(values)
+
+
+def representatives(values: Ints, size: int) -> Ints:
+    """For each value, all in [0, size), a position that holds it: the same one for equal values."""
+    places = np.empty(size, np.int32)
+    places[values] = np.arange(len(values), dtype=np.int32)
+    return places.take(values)
 
 
 def ranks(groups: Ints) -> Ints:

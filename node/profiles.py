@@ -161,6 +161,10 @@ class Profiles(Generic[U, T]):
         """Where these users' entries are in `columns`, `ratings` and `residuals`, end to end."""
         return spans(self._bounds[self.users.row[slots]], self.users.length[slots])
 
+    def items_of(self, slot: int) -> Keys:
+        row = self.users.row[slot]
+        return self.items.keys.take(self.columns[self._bounds[row] : self._bounds[row + 1]])
+
     def matrix(self, slots: Ints | slice, values: Floats | None = None) -> csr_array:
         """A copy, (slots, item slots), holding ratings or else `values`, a column of the pool."""
         values = self.ratings if values is None else values

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from node.arrays import Bools, Floats, Keys, renumber
+from node.arrays import Bools, Floats, Keys, representatives
 from node.blend import ranking
 from node.engine.catalogue import Catalogue
 from node.engine.facts import current_items
@@ -57,8 +57,9 @@ class Ballot:
     rated_at: int
     items: Keys
     votes: Floats
-    shunned: Keys
-    """Rated badly by the neighbours, so not offered even as popular."""
+    barred: Keys
+    """Sorted, and not offered as popular: these items, what the user has rated, and what the
+    neighbours rated badly."""
     ranked: Ranked | None = None
     ranked_at: int = 0
     """The sum of the stamps of the rows that it was ranked with, which only rise."""
@@ -156,43 +157,39 @@ class Recommender:
         """The best-voted items that the user has not rated."""
         hoods, cache, own = self.overlay.hoods, self.overlay.cache, self.state.own
         rated_at = int(own.users.rated_at[profile])
-        members = hoods.members[slot]
+        members, rated = hoods.members[slot], np.sort(own.items_of(profile))
         members = members[members != NOBODY]
-        if not len(members) or not own.users.length[profile]:
-            return Ballot(rated_at, _NO_KEYS, _NO_VOTES, _NO_KEYS)
+        if not len(members) or not len(rated):
+            return Ballot(rated_at, _NO_KEYS, _NO_VOTES, rated)
         at = cache.positions(members)
-        items, columns = renumber(cache.columns.take(at), len(cache.items.keys))
+        items = cache.columns.take(at).astype(np.intp)
+        columns = representatives(items, len(cache.items.keys))
         lengths, similarities = cache.users.length[members], hoods.similarity[slot, : len(members)]
         votes, bad = ranking.votes(
             cache.ratings.take(at), columns, lengths, similarities, self.state.prior
         )
-        keys, rated = cache.items.keys[items], self._rated(profile)
+        shunned = cache.items.keys.take(items.take(bad.nonzero()[0]))
         offered = ((votes > 0) & ~bad).nonzero()[0]
+        keys, votes = cache.items.keys.take(items.take(offered)), votes.take(offered)
         # Ties go by key, so that a list does not depend on which node made it.
-        order = votes[offered].view(np.int32).astype(np.int64) << 32 | keys[offered] >> 31
-        offered = offered[order.argsort()[::-1][: limit and limit + len(rated)]]
-        offered = offered[~_among(keys[offered], rated)][:limit]
-        return Ballot(rated_at, keys[offered], votes[offered], keys[bad])
-
-    def _rated(self, profile: int) -> Keys:
-        """Sorted."""
-        own = self.state.own
-        return np.sort(own.items.keys[own.columns[own.positions(np.array([profile]))]])
+        order = votes.view(np.int32).astype(np.int64) << 32 | keys >> 31
+        best = order.argsort()[::-1][: limit and limit + len(rated)]
+        best = best[~_among(keys.take(best), rated)][:limit]
+        keys = keys.take(best)
+        barred = np.sort(np.concatenate([keys, rated, shunned]))
+        return Ballot(rated_at, keys, votes.take(best), barred)
 
     def _rank(
         self, users: Keys, ballots: list[Ballot], count: int, category: str | None = None
     ) -> Steps[tuple[list[Ranked], bool]]:
         state, own = self.state, self.state.own
-        barred = [
-            np.sort(np.concatenate([self._rated(profile), ballot.items, ballot.shunned]))
-            for profile, ballot in zip(own.users.find(users), ballots, strict=True)
-        ]
-        wanted = max(count, ranking.SHORTLIST)
-        chart, partial = yield from self.catalogue.chart(category, wanted + max(map(len, barred)))
+        wanted, most = max(count, ranking.SHORTLIST), max(len(it.barred) for it in ballots)
+        chart, partial = yield from self.catalogue.chart(category, wanted + most)
         offers = []
-        for ballot, taken in zip(ballots, barred, strict=True):
-            popular = chart.items[: wanted + len(taken)]
-            offers.append(np.append(ballot.items, popular[~_among(popular, taken)][:wanted]))
+        for ballot in ballots:
+            popular = chart.items[: wanted + len(ballot.barred)]
+            popular = popular[~_among(popular, ballot.barred)][:wanted]
+            offers.append(np.concatenate([ballot.items, popular]))
 
         yield from self.learning.fit_at_once(users)
         columns, silent = yield from current_items(state, np.concatenate(offers))

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from node.arrays import chunks, largest, offsets, ranks, renumber, sums
+from node.arrays import chunks, largest, offsets, ranks, renumber, representatives, sums
 from node.cells import CellIndex
 
 numbers = st.lists(st.integers(0, 20))
@@ -44,3 +44,10 @@ def test_a_cell_index_finds_exactly_the_cells_taken_in(cells, data):
         found, at = index.find(np.arange(10)[:, None], np.arange(10))
         pairs = sorted(zip(at.tolist(), (divmod(flat, 10) for flat in found), strict=True))
         assert pairs == list(enumerate(cells[:count]))
+
+
+@given(numbers)
+def test_equal_values_share_a_representative(values):
+    found = representatives(ints(values), 21)
+    assert ints(values)[found].tolist() == values
+    assert len(set(found.tolist())) == len(set(values))
