@@ -1,17 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: containers cluster-50 demo test browser
+.PHONY: demo test long browser containers cluster-50 chaos degraded
 
 demo: .venv/installed
 	$(BIN)/loadgen evaluate --dataset synthetic --nodes 4 --top 10
 
+# The tests start hundreds of processes, which would each compile the source if no bytecode is kept.
 test: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m compileall -q node bootstrap loadgen trustmesh
 	$(BIN)/pytest --numprocesses 4 --dist loadfile
+
+long: .venv/installed
+	$(BIN)/pytest -m long
+
+browser: .venv/installed
+	$(BIN)/pytest -m browser tests/browser --numprocesses 3 --dist loadfile
 
 containers: .venv/installed
 	$(BIN)/pytest -m containers tests/containers
@@ -19,8 +27,11 @@ containers: .venv/installed
 cluster-50: .venv/installed
 	$(BIN)/python -m tests.containers.fifty $(OPTIONS)
 
-browser: .venv/installed
-	$(BIN)/pytest -m browser tests/browser --numprocesses 3 --dist loadfile
+chaos: .venv/installed
+	$(BIN)/python -m tests.chaos $(OPTIONS)
+
+degraded: .venv/installed
+	$(BIN)/python -m tests.chaos.degraded $(OPTIONS)
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -21,7 +21,7 @@ def parts_of(name, protocol="holdout"):
     ("name", "protocol", "most_rmse", "most_mae", "least_precision"),
     [
         ("filmtrust", "holdout", 0.797, 0.595, 0.345),
-        ("ml-latest-small", "holdout", 0.815, 0.600, 0.295),
+        pytest.param("ml-latest-small", "holdout", 0.815, 0.600, 0.295, marks=LONG),
         pytest.param("ml-1m", "holdout", 0.835, 0.605, 0.360, marks=LONG),
         pytest.param("epinions", "holdout", 1.032, 0.718, 0.019, marks=LONG),
         pytest.param("epinions", "leave-one-out", 1.087, 0.752, 0.004, marks=LONG),
@@ -41,7 +41,7 @@ def test_accuracy_bands(name, protocol, most_rmse, most_mae, least_precision):
     assert hits / (10 * len(users)) > least_precision
 
 
-@pytest.mark.parametrize("name", ["filmtrust", "ml-latest-small"])
+@pytest.mark.parametrize("name", ["filmtrust", pytest.param("ml-latest-small", marks=LONG)])
 def test_resisting_attacks_costs_under_two_thousandths_of_rmse(name, monkeypatch):
     train, test, scale = parts_of(name)
     wary = rmse(learned(train, nodes=1, scale=scale), test)
