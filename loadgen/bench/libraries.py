@@ -7,6 +7,7 @@ writes `answers.csv` and `seconds.json`. Only building the model and asking it a
 """
 
 import json
+import logging
 import os
 import sys
 import time
@@ -44,8 +45,10 @@ def lenskit(model: str, way: str, scale: Scale) -> Trainer:
     import numpy as np
     from lenskit import als, batch, knn
     from lenskit.data import ItemList, from_interactions_df
+    from lenskit.logging import basic_logging
     from lenskit.pipeline import predict_pipeline
 
+    basic_logging(logging.ERROR)  # else it spends time on a warning for each unknown user
     scorers = {
         "ItemKNN": knn.ItemKNNScorer,
         "UserKNN": knn.UserKNNScorer,

@@ -81,7 +81,8 @@ def _run(arguments: list[str], limit: float | None) -> bool:
         try:
             assert process.stdout
             process.stdout.readline()
-            code = process.wait(limit)
+            process.communicate(timeout=limit)  # a library that logs would fill the pipe
+            code = process.returncode
         except subprocess.TimeoutExpired:
             return False
         finally:
