@@ -43,7 +43,7 @@ def surprise(model: str, way: str, scale: Scale) -> Trainer:
 
 def lenskit(model: str, way: str, scale: Scale) -> Trainer:
     import numpy as np
-    from lenskit import als, batch, knn
+    from lenskit import als, batch, knn, predict
     from lenskit.data import ItemList, from_interactions_df
     from lenskit.logging import basic_logging
     from lenskit.pipeline import predict_pipeline
@@ -54,7 +54,7 @@ def lenskit(model: str, way: str, scale: Scale) -> Trainer:
         "UserKNN": knn.UserKNNScorer,
         "ALS": als.BiasedMFScorer,
     }
-    names = {"user": "user_id", "item": "item_id"}
+    names, bare = {"user": "user_id", "item": "item_id"}, way == "no pipeline"
 
     def train(ratings: Frame) -> Callable[[Frame], Frame]:
         scorer = scorers[model]()
@@ -67,11 +67,13 @@ def lenskit(model: str, way: str, scale: Scale) -> Trainer:
             answers = scored.to_df()[["user_id", "item_id", "score"]]
             return answers.set_axis(["user", "item", "rating"], axis=1)
 
+        def score(user: int, items: Any) -> Any:
+            return scorer(history(user), items) if bare else predict(pipeline, user, items)
+
         def user_by_user(pairs: Frame) -> Frame:
-            """The scorer alone, which is quicker than the pipeline but has no fallback."""
             items, scores = pairs["item"].to_numpy(), np.empty(len(pairs))
             for user, at in pairs.groupby("user").indices.items():
-                scores[at] = scorer(history(user), ItemList(items[at])).scores()
+                scores[at] = score(user, ItemList(items[at])).scores()
             return pairs.assign(rating=scores)
 
         return in_batch if way == "batch" else user_by_user
@@ -108,7 +110,7 @@ def implicit(model: str, way: str, scale: Scale) -> Trainer:
 def _main(folder: Path, name: str, way: str, scale: Scale) -> None:
     import pandas as pd
 
-    library, model = name.split()
+    library, model, *_ = name.split()
     train = {"Surprise": surprise, "LensKit": lenskit, "implicit": implicit}[library]
     trainer = train(model, way, scale)
     ratings, pairs = pd.read_csv(folder / "train.csv"), pd.read_csv(folder / "pairs.csv")

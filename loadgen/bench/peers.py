@@ -18,12 +18,17 @@ from loadgen.evaluation.driver import Task
 
 WAYS = {
     "Surprise SVD": ("plain",),
-    "Surprise SVDpp": ("cached", "plain"),
-    "LensKit ItemKNN": ("scorer", "batch"),
-    "LensKit UserKNN": ("scorer", "batch"),
-    "LensKit ALS": ("scorer", "batch"),
+    "Surprise SVDpp": ("cached",),
+    "LensKit ItemKNN": ("by user", "batch"),
+    "LensKit UserKNN": ("by user", "batch"),
+    "LensKit ALS": ("by user", "batch"),
+    "LensKit ItemKNN scorer": ("no pipeline",),
+    "LensKit UserKNN scorer": ("no pipeline",),
     "implicit ALS": ("plain",),
 }
+"""A scorer alone is quicker than its pipeline, but leaves some pairs without an answer."""
+_LONG_RUN = 30.0
+"""Seconds above which a run is not repeated."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +71,10 @@ def runs(name: str, task: Task, repeats: int) -> list[Run]:
         for way in WAYS[name]:
             run = once(way, best.total if best else None)
             best = run if run and (not best or run.total < best.total) else best
-        again = [once(best.way, None) for _ in range(repeats - 1)] if best else []
-        return [run for run in (best, *again) if run]
+        if not best:
+            return []
+        again = [once(best.way, None) for _ in range(repeats - 1) if best.total < _LONG_RUN]
+        return [best, *filter(None, again)]
 
 
 def _run(arguments: list[str], limit: float | None) -> bool:
