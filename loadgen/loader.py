@@ -60,10 +60,17 @@ def send(
 
 
 def by_partition(rows: pl.DataFrame) -> pl.DataFrame:
-    """Rows in the order of their user's partition, each user's together and in their old order.
+    """Rows in the order of storage: by partition, user, and item or friend. Repeats keep theirs.
 
     A batch then costs a few commits, not one for each partition, and a profile is built once.
     """
-    users = rows.select("user").with_row_index("row").group_by("user", maintain_order=True).all()
-    users = users.sort(pl.Series(partitions_of(keys_of(users["user"]))), maintain_order=True)
-    return rows.drop("time", strict=False)[users["row"].explode()]
+
+    def ranks(ids: pl.Series, by_partition: bool) -> pl.Series:
+        names = ids.unique().sort()
+        if by_partition:
+            names = names.gather(partitions_of(keys_of(names)).argsort(kind="stable"))
+        return ids.cast(pl.Enum(names)).to_physical().cast(pl.UInt64)
+
+    key = "item" if "item" in rows.columns else "friend"
+    order = ranks(rows["user"], True) * 2**32 + ranks(rows[key], False)
+    return rows.drop("time", strict=False).sort(order, maintain_order=True)

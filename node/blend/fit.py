@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from node.arrays import Floats, Keys, row_numbers
+from node.arrays import Floats, Keys, row_numbers, sums
 from node.blend import rows
 from node.blend.levels import lines_of
 from node.blend.prior import MATURE, Population, Prior
@@ -156,10 +156,10 @@ def _fit(
             block[:, rows.SAY] = 1
             weights = _hearing(linked, weights)
             seeds = _SEEDS.take(_seed_lines(item_keys[members]), axis=0)
-        sums = (weights[:, None] @ linked)[:, 0]
-        expected = _locate(block, sums, weights.sum(axis=1), seeds, step)
+        summed = (weights[:, None] @ linked)[:, 0]
+        expected = _locate(block, summed, weights.sum(axis=1), seeds, step)
         targets = shares.take(entries) - step.prior.mean - linked[..., rows.BIAS]
-        error = _infer(block, expected, linked, targets, weights, sums[:, rows.DOUBT], step)
+        error = _infer(block, expected, linked, targets, weights, summed[:, rows.DOUBT], step)
 
         fitted[members, : rows.ITEM_WIDTH] = block
         errors[entries[present]] = error[present]
@@ -180,19 +180,19 @@ def _hearing(raters: Floats, present: Floats) -> Floats:
     return present - suspect * (1 - _SUSPECTS / crowd)
 
 
-def _locate(block: Floats, sums: Floats, heard: Floats, seeds: Floats, step: _Step) -> Floats:
+def _locate(block: Floats, summed: Floats, heard: Floats, seeds: Floats, step: _Step) -> Floats:
     """Fills the features from the counterparts' summed rows, and gives the prior mean.
 
     Whitening makes the alternation of places a subspace iteration: they converge to the leading
     singular vectors of the matrix of who rated what.
     """
     shrunk = heard + rows.FILL_RATINGS
-    place = sums[:, rows.PLACE] @ step.other.whitening / shrunk[:, None]
+    place = summed[:, rows.PLACE] @ step.other.whitening / shrunk[:, None]
     block[:, rows.PLACE] = place + _PLACE_SEED * seeds[:, rows.RANK :]
     block[:, rows.LOG_COUNT] = np.log1p(block[:, rows.COUNT])
     block[:, rows.LOG_HEARD] = np.log1p(heard)
     block[:, rows.FILL] = heard / shrunk
-    block[:, rows.COMPANY] = sums[:, rows.LOG_COUNT] / shrunk
+    block[:, rows.COMPANY] = summed[:, rows.LOG_COUNT] / shrunk
     block[:, rows.ONE] = 1
     expected = block[:, rows.FEATURES] @ step.own.regression
     deviations = np.sqrt(step.own.variance[rows.FACTORS])
@@ -209,7 +209,7 @@ def _infer(
     doubt: Floats,
     step: _Step,
 ) -> Floats:
-    """Fills the posterior, and gives the errors. The means x minimise
+    """Fills the posterior, and gives the weighted errors. The means x minimise
 
         (sum(weight * (target - x . design)^2) + sum(doubt * x^2)) / noise
             + sum((x - expected)^2 / variance)
@@ -222,14 +222,12 @@ def _infer(
     stiffness = 1 / variance + doubt[:, None] * (profile / noise)
     start = expected / (variance * stiffness)
 
-    design = linked[..., rows.PARAMETERS].copy()
-    design[..., rows.BIAS] = 1
-    left = targets - (design @ start[..., None])[..., 0]
-    root, reach = np.sqrt(weights / noise), 1 / np.sqrt(stiffness)
-    scaled = design * root[..., None]
-    scaled *= reach[:, None]
-    change = reach * ridge(scaled, left * root)
-    posterior = 1 / (stiffness * (1 + np.einsum("rek,rek->rk", scaled, scaled)))
+    root = np.sqrt(weights)
+    design = linked[..., rows.PARAMETERS] * root[..., None]
+    design[..., rows.BIAS] = root
+    left = targets * root - (design @ start[..., None])[..., 0]
+    change, firmness = ridge(design, left, stiffness * noise)
+    posterior = noise / firmness
 
     block[:, rows.PARAMETERS] = start + change
     block[:, rows.SURPRISE] = start + change - expected
@@ -242,8 +240,8 @@ def _infer(
 def _tally(users: Floats, ratings: csr_array, shares: Floats, errors: Floats, prior: Prior) -> None:
     """Fills the columns that only users have."""
     count, table = len(users), prior.distributions
-    owners = row_numbers(np.diff(ratings.indptr))
-    cells = owners * rows.LEVELS + prior.levels.nearest(shares)
+    lengths = np.diff(ratings.indptr)
+    cells = row_numbers(lengths) * rows.LEVELS + prior.levels.nearest(shares)
     given = np.bincount(cells, minlength=count * rows.LEVELS).reshape(count, rows.LEVELS)
     lines = lines_of((shares - errors).clip(0, 1))
     predicted = (
@@ -253,4 +251,4 @@ def _tally(users: Floats, ratings: csr_array, shares: Floats, errors: Floats, pr
     users[:, rows.HISTOGRAM] = given
     summed = shares, shares**2, errors**2, *prior.levels.off_step(ratings.data)
     for column, values in enumerate(summed, rows.MOMENTS.start):
-        users[:, column] = np.bincount(owners, values, count)
+        users[:, column] = sums(lengths, values)

@@ -23,20 +23,25 @@ def blocks(lengths: Ints) -> Iterator[Ints]:
             yield members[start : start + at_once]
 
 
-def ridge(design: Floats, targets: Floats) -> Floats:
-    """For each row, the x that minimises |targets - design x|^2 + |x|^2.
+def ridge(design: Floats, targets: Floats, penalties: Floats) -> tuple[Floats, Floats]:
+    """For each row, the x that minimises |targets - design x|^2 + sum(penalties * x^2).
 
-    (rows, entries, parameters), (rows, entries) -> (rows, parameters). The system solved is the
-    smaller of the primal and the dual: most rows of sparse data have very few entries.
+    `design` is (rows, entries, parameters) and `targets` (rows, entries). `penalties` and both
+    results are (rows, parameters): x, and the diagonal of the normal equations. The system solved
+    is the smaller of the primal and the dual: most rows of sparse data have very few entries.
     """
     _, entries, parameters = design.shape
     transposed = design.transpose(0, 2, 1)
     if entries < parameters:
-        return (transposed @ _solve(design @ transposed, targets[..., None]))[..., 0]
-    return _solve(transposed @ design, transposed @ targets[..., None])[..., 0]
+        reached = transposed / penalties[..., None]
+        x = reached @ _solve(design @ reached, 1, targets[..., None])
+        return x[..., 0], penalties + np.einsum("rek,rek->rk", design, design)
+    gram = transposed @ design
+    x = _solve(gram, penalties, (targets[:, None] @ design)[:, 0, :, None])
+    return x[..., 0], gram.diagonal(axis1=1, axis2=2)
 
 
-def _solve(gram: Floats, right: Floats) -> Floats:
-    size = gram.shape[-1]
-    gram += np.eye(size, dtype=gram.dtype)
-    return right / gram if size == 1 else np.linalg.solve(gram, right)
+def _solve(gram: Floats, diagonal: Floats | int, right: Floats) -> Floats:
+    """Adds `diagonal` to `gram` in place."""
+    np.einsum("rkk->rk", gram)[:] += diagonal
+    return right / gram if gram.shape[-1] == 1 else np.linalg.solve(gram, right)

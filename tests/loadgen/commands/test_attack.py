@@ -37,7 +37,9 @@ def test_a_bad_list_gets_one_line(option, value, capsys):
     assert capsys.readouterr().err.startswith(f"loadgen: {option} takes")
 
 
-@pytest.mark.parametrize("name", ["filmtrust", pytest.param("ml-latest-small", marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    "name", ["filmtrust", pytest.param("ml-latest-small", marks=pytest.mark.long)]
+)
 def test_an_average_attack_shifts_blend_under_half_as_far_as_pearson(name, tmp_path):
     real(name)
     options = "--methods", "pearson,blend@nodes=1", "--kinds", "average", "--sizes", "5"

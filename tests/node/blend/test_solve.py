@@ -9,11 +9,12 @@ from node.blend.solve import blocks, ridge
 def test_ridge_solves_the_normal_equations_in_either_form(entries, parameters, seed):
     random = np.random.default_rng(seed)
     design, targets = random.normal(size=(3, entries, parameters)), random.normal(size=(3, entries))
-    expected = [
-        np.linalg.inv(a.T @ a + np.eye(parameters)) @ a.T @ y
-        for a, y in zip(design, targets, strict=True)
-    ]
-    np.testing.assert_allclose(ridge(design, targets), expected, atol=1e-9)
+    penalties = random.uniform(0.1, 3, (3, parameters))
+    found = ridge(design, targets, penalties)
+    for a, y, penalty, x, diagonal in zip(design, targets, penalties, *found, strict=True):
+        normal = a.T @ a + np.diag(penalty)
+        np.testing.assert_allclose(x, np.linalg.inv(normal) @ a.T @ y, atol=1e-9)
+        np.testing.assert_allclose(diagonal, np.diag(normal))
 
 
 @given(st.lists(st.integers(0, 50_000), max_size=40))
