@@ -9,7 +9,7 @@ from node.arrays import Floats
 from node.blend import rows
 from node.blend.levels import Levels
 
-MATURE = 13.5
+MATURE = 11.5
 """Sweeps go on, however little moves, until the rows behind the average rating are this old."""
 
 _START_MOMENTS = np.array([0.5, 0.32, 0.05])

@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from loadgen.loader import by_partition
 from node.ids import key_of, partitions_of
 
-
 ids = st.integers(0, 20).map(str)
 
 
