@@ -44,7 +44,7 @@ class Client:
         ca_file: str | os.PathLike[str] | None = None,
         timeout: float = 120.0,
         retries: int = 12,
-        batch_size: int = 50_000,
+        batch_size: int = 25_000,
         in_flight: int = 3,
     ) -> None:
         if not 1 <= batch_size <= MAX_BATCH or in_flight < 1:

@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from node.arrays import Floats, Keys, row_numbers, sums
+from node.arrays import Floats, Ints, Keys, renumber, row_numbers, sums
 from node.blend import rows
 from node.blend.levels import lines_of
 from node.blend.prior import MATURE, Population, Prior
-from node.blend.solve import blocks, ridge
+from node.blend.solve import regress
 from node.ids import mix, uniform
+from node.profiles import sparse
 
 _DRAWS = uniform(mix(np.arange(4096), 0)[:, None], np.arange(rows.RANK + rows.AXES))
 _SEEDS = ((_DRAWS - 0.5) * 12**0.5).astype(np.float32)
@@ -138,46 +139,38 @@ def _fit(
 ) -> Floats:
     """Fills the non-empty rows of `fitted`, and gives each rating's error."""
     lengths = np.diff(ratings.indptr)
-    errors = np.empty(len(shares), np.float32)
-    for members in blocks(lengths):
-        count = lengths[members]
-        positions = np.arange(count.max())
-        present = positions < count[:, None]
-        entries = ratings.indptr[members, None] + positions * present
-        linked = counterparts.take(ratings.indices.take(entries), axis=0)  # (rows, entries, width)
-
-        block = np.zeros((len(members), rows.ITEM_WIDTH), np.float32)
-        block[:, rows.COUNT] = count
-        weights = present.astype(np.float32)
-        if item_keys is None:
-            block[:, rows.SAY] = _say(linked, weights, step.other)
-            seeds = np.zeros_like(_SEEDS[:1])
-        else:
-            block[:, rows.SAY] = 1
-            weights = _hearing(linked, weights)
-            seeds = _SEEDS.take(_seed_lines(item_keys[members]), axis=0)
-        summed = (weights[:, None] @ linked)[:, 0]
-        expected = _locate(block, summed, weights.sum(axis=1), seeds, step)
-        targets = shares.take(entries) - step.prior.mean - linked[..., rows.BIAS]
-        error = _infer(block, expected, linked, targets, weights, summed[:, rows.DOUBT], step)
-
-        fitted[members, : rows.ITEM_WIDTH] = block
-        errors[entries[present]] = error[present]
+    used, columns = renumber(ratings.indices, len(counterparts))
+    linked = counterparts.take(used, axis=0)
+    block = np.zeros((len(lengths), rows.ITEM_WIDTH), np.float32)
+    block[:, rows.COUNT] = lengths
+    if item_keys is None:
+        block[:, rows.SAY] = _say(linked, columns, lengths, step.other)
+        weights, seeds = np.ones(len(columns), np.float32), np.zeros_like(_SEEDS[:1])
+    else:
+        block[:, rows.SAY] = 1
+        weights = _hearing(linked[:, rows.SAY].take(columns), lengths)
+        seeds = _SEEDS.take(_seed_lines(item_keys), axis=0)
+    heard = sparse(weights, columns, ratings.indptr, len(used))
+    summed = heard @ linked
+    expected = _locate(block, summed, sums(lengths, weights).astype(np.float32), seeds, step)
+    targets = shares - step.prior.mean - linked[:, rows.BIAS].take(columns)
+    errors = _infer(block, expected, linked, targets, heard, summed[:, rows.DOUBT], step)
+    np.copyto(fitted[:, : rows.ITEM_WIDTH], block, where=lengths[:, None] > 0)
     return errors
 
 
-def _say(items: Floats, present: Floats, population: Population) -> Floats:
+def _say(items: Floats, columns: Ints, lengths: Ints, population: Population) -> Floats:
     """The chance that each user picked items as people do, by popularity, and not blindly."""
-    popularity = items[..., rows.LOG_COUNT]
-    evidence = np.vecdot(present * (popularity > 0), popularity - population.log_count)
-    return (1 + np.tanh((_PERSON_ODDS + evidence) / 2)) / 2
+    popularity = items[:, rows.LOG_COUNT]
+    evidence = (popularity > 0) * (popularity - population.log_count)
+    return (1 + np.tanh((_PERSON_ODDS + sums(lengths, evidence.take(columns))) / 2)) / 2
 
 
-def _hearing(raters: Floats, present: Floats) -> Floats:
+def _hearing(say: Floats, lengths: Ints) -> Floats:
     """Each rating's weight. A lone suspect is heard in full; a crowd of them is not."""
-    suspect = present * (1 - raters[..., rows.SAY])
-    crowd = np.maximum(suspect.sum(axis=1, keepdims=True), _SUSPECTS)
-    return present - suspect * (1 - _SUSPECTS / crowd)
+    suspect = 1 - say
+    crowd = np.maximum(sums(lengths, suspect), _SUSPECTS).astype(np.float32)
+    return 1 - suspect * (1 - _SUSPECTS / crowd).repeat(lengths)
 
 
 def _locate(block: Floats, summed: Floats, heard: Floats, seeds: Floats, step: _Step) -> Floats:
@@ -205,7 +198,7 @@ def _infer(
     expected: Floats,
     linked: Floats,
     targets: Floats,
-    weights: Floats,
+    weights: csr_array,
     doubt: Floats,
     step: _Step,
 ) -> Floats:
@@ -222,19 +215,17 @@ def _infer(
     stiffness = 1 / variance + doubt[:, None] * (profile / noise)
     start = expected / (variance * stiffness)
 
-    root = np.sqrt(weights)
-    design = linked[..., rows.PARAMETERS] * root[..., None]
-    design[..., rows.BIAS] = root
-    left = targets * root - (design @ start[..., None])[..., 0]
-    change, firmness = ridge(design, left, stiffness * noise)
+    design = linked[:, rows.PARAMETERS].copy()
+    design[:, rows.BIAS] = 1
+    means, firmness, errors = regress(weights, design, targets, start, stiffness * noise)
     posterior = noise / firmness
 
-    block[:, rows.PARAMETERS] = start + change
-    block[:, rows.SURPRISE] = start + change - expected
+    block[:, rows.PARAMETERS] = means
+    block[:, rows.SURPRISE] = means - expected
     block[:, rows.VARIANCE] = posterior
     block[:, rows.DOUBT] = posterior[:, rows.FACTORS].mean(axis=1)
     block[:, rows.LEARNED] = 1 - posterior / variance
-    return left - (design @ change[..., None])[..., 0]
+    return errors
 
 
 def _tally(users: Floats, ratings: csr_array, shares: Floats, errors: Floats, prior: Prior) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from node.arrays import Floats, Ints
 
@@ -10,6 +11,35 @@ _GROWTH = 1.35
 """Rows within this ratio of each other's length share a block."""
 _ENTRIES = 16_384
 """The size of a block: its arrays should stay in the processor's cache."""
+
+
+def regress(
+    weights: csr_array, features: Floats, targets: Floats, start: Floats, penalties: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """`ridge` towards `start`, for each row of `weights`, whose columns are rows of `features`.
+
+    Also gives each entry's weighted error. `targets` has one value for each entry.
+    """
+    lengths, padding = np.diff(weights.indptr), weights.nnz
+    # One more entry, which counts for nothing, fills the short rows of a block.
+    features = np.concatenate([features, np.zeros((1, features.shape[1]), features.dtype)])
+    columns = np.append(weights.indices, len(features) - 1)
+    roots = np.sqrt(np.append(weights.data, np.float32(1)))
+    targets = np.append(targets, np.float32(0)) * roots
+    solution, diagonal, errors = start.copy(), penalties.copy(), np.empty_like(targets)
+    weighted = (roots != 1).any()
+    for members in blocks(lengths):
+        count = lengths[members, None]
+        positions = np.arange(count.max())
+        entries = np.where(positions < count, weights.indptr[members, None] + positions, padding)
+        design = features.take(columns.take(entries), axis=0)  # (rows, entries, parameters)
+        if weighted:
+            design *= roots.take(entries)[..., None]
+        left = targets.take(entries) - (design @ start[members, :, None])[..., 0]
+        change, diagonal[members] = ridge(design, left, penalties[members])
+        solution[members] += change
+        errors[entries] = left - (design @ change[..., None])[..., 0]
+    return solution, diagonal, errors[:padding]
 
 
 def blocks(lengths: Ints) -> Iterator[Ints]:
