@@ -71,8 +71,9 @@ class LocalCluster:
             stack.callback(lambda: stop_all([self.bootstrap, *self.nodes]))
             for folder in node_folders(self.folder):
                 self._start(folder, {})
+            new = {"TRUSTMESH_NEW": str(not self.nodes)}
             while len(self.nodes) < self._count:
-                self.add()
+                self.add(new)
             self._cleanup = stack.pop_all()
         return self
 

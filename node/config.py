@@ -83,6 +83,9 @@ class NodeConfig(ServerConfig):
     cluster: ClusterId | None = Field(
         None, description="The cluster's name, the same on every node. Default: made up."
     )
+    new: bool = Field(
+        False, description="The cluster holds no data yet, so do not wait for older members."
+    )
     pool: bool = Field(
         False, description="--data is shared: take its first free numbered folder, adopt orphans."
     )

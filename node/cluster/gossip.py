@@ -20,10 +20,12 @@ from node.wire.fields import Stamp
 log = logging.getLogger(__name__)
 
 PERIOD = 1.0
-SEED_PERIOD = 3.0
-"""Seeds are visited for ever: that refills a restarted front door and rejoins two halves."""
 SEED_VISITS = 5
-"""About the most that a seed gets in a second, however many members there are."""
+"""About the most that a seed gets in a second, however many members there are. Seeds are visited
+for ever: that refills a restarted front door and rejoins two halves."""
+GRACE = 2.0
+"""How long a newcomer that hears of no data waits before it believes that there is none. A front
+door that has just restarted looks like a new one, until the members have visited it again."""
 PROBES = 2
 """Suspects contacted in one beat. Without a limit, overload breeds the traffic that sustains it."""
 PAUSE = 3.5
@@ -54,11 +56,14 @@ class Gossip:
         seeds: Sequence[str],
         adopt: Callable[[Charter], Awaitable[None]],
         on_pause: Callable[[], None] = lambda: None,
+        grace: float = 0.0,
     ) -> None:
         self._peers = peers
         self._seeds = seeds
         self._adopt = adopt
         self._on_pause = on_pause
+        self._grace = grace
+        self._convinced_at: float | None = None
         self._random = Random()
         self._tasks = Tasks()
         self._last_beat = time.monotonic()
@@ -126,11 +131,10 @@ class Gossip:
         return PERIOD
 
     async def _visit_seeds(self) -> float:
-        met = await asyncio.gather(*(self._visit(seed, "-", _TIMEOUT) for seed in self._seeds))
+        await asyncio.gather(*(self._visit(seed, "-", _TIMEOUT) for seed in self._seeds))
         if not self.joined.is_set():
             return PERIOD / 4
-        period = SEED_PERIOD if all(met) and self._met_member else PERIOD
-        return max(period, len(self._peers.placement.running) / SEED_VISITS)
+        return max(PERIOD, len(self._peers.placement.running) / SEED_VISITS)
 
     async def _visit(self, address: str, node: str, seconds: float) -> bool:
         envelope, started = self._peers.envelope(node, seconds), time.monotonic()
@@ -180,4 +184,7 @@ class Gossip:
         if news.charter.version > peers.charter.version:
             await self._adopt(news.charter)
         self._met_member |= any(member.id != peers.me for member, _ in news.members)
-        self.joined.set()
+        now = time.monotonic()
+        self._convinced_at = self._convinced_at or now + self._grace
+        if now >= self._convinced_at or any(member.seasoned for member, _ in news.members):
+            self.joined.set()

@@ -8,7 +8,7 @@ import time
 
 from node.cluster.addresses import advertised
 from node.cluster.charter import Allegiance, Charter
-from node.cluster.gossip import Gossip
+from node.cluster.gossip import GRACE, Gossip
 from node.cluster.members import Member, Members
 from node.cluster.peers import Peers
 from node.config import NodeConfig
@@ -51,7 +51,10 @@ class Node:
         self._tasks = Tasks()
         self._adopting = asyncio.Lock()
         self._keeper = Keeper(folder, identity, peers)
-        self.gossip = Gossip(peers, config.join, self.adopt, lambda: self._repair.fall_behind())
+        grace = 0.0 if config.new else GRACE
+        self.gossip = Gossip(
+            peers, config.join, self.adopt, lambda: self._repair.fall_behind(), grace
+        )
         self._ingest: Ingest = Ingest(identity.id, peers, store, self._tasks, self._is_current)
         ingest = self._ingest
         self._replication = Replication(

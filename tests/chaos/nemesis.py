@@ -1,7 +1,7 @@
 """Rounds of overlapping faults. The seed alone decides which come, to whom and for how long.
 
-Two rules keep a round within what is promised: it destroys at most one disk, and it does not both
-cut links and move clocks.
+Two rules keep a round within what is promised: it destroys at most one disk, and if it cuts links
+it neither moves clocks nor restarts the front door.
 """
 
 import threading
@@ -35,8 +35,11 @@ class Nemesis:
         random, done = self._random, []
         self._rounds += 1
         menu = [self.kill, self.pause, self.move, self.wipe] * 3 + [self.grow, self.shrink] * 2
-        menu += [self.damage, self.fill_disk, self.restart_door, self.kill_all]
-        menu += [self.partition] * 8 + [self.cut_link] if self._rounds % 2 else [self.skew] * 3
+        menu += [self.damage, self.fill_disk, self.kill_all]
+        if self._rounds % 2:
+            menu += [self.partition] * 8 + [self.cut_link]
+        else:
+            menu += [self.skew] * 3 + [self.restart_door] * 2
         for _ in range(random.randint(4, 12)):
             fault = random.choice(menu)
             if words := fault():

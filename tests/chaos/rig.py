@@ -54,7 +54,7 @@ class Process(Server):
         if moved:
             self.link = self._network.link()
             variables["TRUSTMESH_ADVERTISE"] = self.link.address
-        self._environment = {**self._environment, **variables}
+        self._environment = {**self._environment, "TRUSTMESH_NEW": "false", **variables}
         self._process = self._spawn()
 
     def restart(self, moved=False, **variables):
@@ -145,7 +145,7 @@ class Rig:
         try:
             self.door = self.spawn("door", "bootstrap")
             if self._count:
-                self.add(self._count)
+                self.add(self._count, TRUSTMESH_NEW="true")
             self.door.attach()
             if self._count:
                 self.wait_whole()

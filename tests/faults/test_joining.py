@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 
 import orjson
 import psutil
@@ -86,6 +87,20 @@ def test_a_cluster_of_one_acknowledges_alone_and_is_refused_by_another_but_not_w
         stranger.restart(TRUSTMESH_JOIN=other.door.link.address)
         assert exported(stranger) == own
     assert exported(rig.door) == ratings
+
+
+def test_a_newcomer_that_is_first_at_a_restarted_front_door_waits_for_the_older_nodes(tmp_path):
+    with Rig(tmp_path, 1) as rig:
+        ratings = fill(rig, users=20)
+        (first,) = rig.nodes
+        first.pause()
+        rig.door.restart()
+        (second,) = rig.add()
+        until(lambda: second.id in rig.door.states())
+        threading.Timer(0.2, first.resume).start()
+        store(rig.door.client(retries=5), new := {("late", "item"): 4})
+        rig.wait_whole()
+        assert exported(rig.door) == ratings | new
 
 
 def test_a_named_node_that_began_alone_serves_no_empty_profile_once_it_meets_the_rest(tmp_path):
