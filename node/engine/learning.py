@@ -129,7 +129,9 @@ class Learning:
 
     def _advance(self, now: float) -> Steps[bool]:
         steps = self._heard_steps()
-        self.step = max(self.step, max(steps) - 1)  # a newcomer joins in where the others are
+        if max(steps) - 1 > self.step:  # a newcomer joins in where the others are, and says so
+            self.step = max(steps) - 1
+            self._state.stamps()
         if min(steps) < self.step and max(steps) <= self.step + 1 and not self._overdue(now):
             return False
         self._waiting_since = None

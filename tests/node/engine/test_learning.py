@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from node import blend
+from node.engine.engine import Engine
+from node.engine.learning import STRAGGLER_SECONDS
 from node.engine.prediction import BASES
 from node.ids import keys_of
 from node.memory import MemoryCluster
@@ -64,6 +66,16 @@ def test_lost_messages_and_a_dead_node_do_not_change_the_accuracy(whole):
     cluster.loss = 0
     assert rmse(cluster, TEST) == pytest.approx(rmse(whole, TEST), abs=0.005)
     assert {cluster.engines[node].state.prior.count for node in "02"} == {len(TRAIN)}
+
+
+def test_a_node_that_restarts_joins_in_without_waiting_for_a_straggler():
+    cluster = learned(stars(users=20), nodes=2)
+    random = np.random.default_rng(1)
+    cluster.engines["1"] = Engine("1", cluster.settings, cluster.placement, random)
+    cluster.fail_over([])  # which gives every node its rows again
+    for _ in range(int(STRAGGLER_SECONDS)):  # a turn is a second
+        cluster.learn()
+    assert not any(engine.learning.busy for engine in cluster.engines.values())
 
 
 def test_a_new_changed_or_deleted_rating_shapes_its_users_answers_at_once():
