@@ -11,11 +11,9 @@ from node.api.gateway import RETRY_SECONDS, SECONDS, Gateway
 from node.api.status import status
 from node.cluster.charter import Charter, Purpose
 from node.cluster.members import NodeId
-from node.daemon.messages import Extremes, Span
+from node.daemon.messages import Extremes
 from node.errors import Conflict, NotFound, Unavailable
 from node.settings import Scale, Settings, SettingsChange
-
-_TRIES = 3
 
 
 class ResetBody(Body):
@@ -93,11 +91,9 @@ async def retire(gateway: Gateway, body: RetireBody) -> Retired:
 
 
 async def _check_ratings_fit(gateway: Gateway, scale: Scale) -> None:
-    placement, deadline = gateway.peers.placement, time.monotonic() + SECONDS
-    spans: dict[str, Span] = {}
-    for _ in range(_TRIES):
-        requests = dict.fromkeys(placement.running - spans.keys(), Extremes())
-        spans |= await gateway.peers.call_each(requests, deadline)
+    placement = gateway.peers.placement
+    requests = dict.fromkeys(placement.running, Extremes())
+    spans = await gateway.peers.call_each(requests, time.monotonic() + SECONDS)
     if not all(spans.keys() & holders for holders in placement.holders):
         raise Unavailable("the scale cannot change while some ratings are out of reach")
     for rating in (end for span in spans.values() for end in span.ends or ()):

@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 Handler = Callable[[Any, float], Awaitable[Any]]
 """Takes a request and its deadline on the monotonic clock."""
 
+_RETRIES = 3
+
 
 class Peers:
     def __init__(
@@ -95,13 +97,24 @@ class Peers:
         self.members.heard_from(node, time.monotonic())
         return reply
 
+    async def insist(self, node: str, request: Request[Reply], deadline: float) -> Reply:
+        """As `call`, for a request that may be repeated: a broken connection is tried again."""
+        epoch = self.charter.epoch
+        for _ in range(_RETRIES):
+            try:
+                return await self.call(node, request, deadline)
+            except Silent:
+                if epoch != self.charter.epoch:
+                    raise
+        return await self.call(node, request, deadline)
+
     async def call_each(
         self, requests: Mapping[str, Request[Reply]], deadline: float
     ) -> dict[str, Reply]:
         """The replies of those that answered."""
 
         async def ask(node: str) -> Reply | Refusal:
-            return await attempt(self.call(node, requests[node], deadline))
+            return await attempt(self.insist(node, requests[node], deadline))
 
         calls = list(map(ask, requests))
         results = [await calls[0]] if len(calls) == 1 else await asyncio.gather(*calls)
