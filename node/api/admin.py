@@ -15,6 +15,8 @@ from node.daemon.messages import Extremes
 from node.errors import Conflict, NotFound, Unavailable
 from node.settings import Scale, Settings, SettingsChange
 
+_BROADCASTS = 3
+
 
 class ResetBody(Body):
     purpose: Purpose = "live"
@@ -115,9 +117,13 @@ async def _reach_majority(gateway: Gateway) -> None:
         await asyncio.wait_for(gateway.host.gossip.joined.wait(), RETRY_SECONDS)
     except TimeoutError:
         raise Unavailable("this node has not joined its cluster yet") from None
-    reached, placed = {peers.me, *await gateway.host.gossip.broadcast()}, peers.placement.placed
-    if 2 * len(reached & placed) <= len(placed):
-        raise Unavailable(
-            f"only {len(reached & placed)} of {len(placed)} nodes answered; "
-            "start the others, or retire those that are gone"
-        )
+    reached = {peers.me}
+    for _ in range(_BROADCASTS):
+        reached |= await gateway.host.gossip.broadcast()
+        placed = peers.placement.placed
+        if 2 * len(reached & placed) > len(placed):
+            return
+    raise Unavailable(
+        f"only {len(reached & placed)} of {len(placed)} nodes answered; "
+        "start the others, or retire those that are gone"
+    )
