@@ -80,7 +80,7 @@ def ranks(groups: Ints) -> Ints:
     return positions - np.maximum.accumulate(positions * firsts(groups))
 
 
-def sums(lengths: Ints, values: Floats) -> Floats:
+def sums(lengths: Ints, values: Floats | Bools) -> Floats:
     """The total of each row, in double precision."""
     totals, filled = np.zeros(len(lengths)), lengths > 0
     totals[filled] = np.add.reduceat(values, offsets(lengths)[:-1][filled], dtype=float)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from node.arrays import Floats, Ints, Keys, renumber, row_numbers, sums
+from node.arrays import Bools, Floats, Ints, Keys, renumber, row_numbers, sums
 from node.blend import rows
 from node.blend.levels import lines_of
 from node.blend.prior import MATURE, Population, Prior
@@ -240,6 +240,7 @@ def _tally(users: Floats, ratings: csr_array, shares: Floats, errors: Floats, pr
     )
     users[:, rows.HABIT] = (given + _HABIT_RATINGS) / (predicted + _HABIT_RATINGS)
     users[:, rows.HISTOGRAM] = given
-    summed = shares, shares**2, errors**2, *prior.levels.off_step(ratings.data)
+    summed: list[Floats | Bools] = [shares, shares**2, errors**2]
+    summed += prior.levels.off_step(ratings.data)
     for column, values in enumerate(summed, rows.MOMENTS.start):
         users[:, column] = sums(lengths, values)

@@ -64,8 +64,8 @@ def ridge(design: Floats, targets: Floats, penalties: Floats) -> tuple[Floats, F
     transposed = design.transpose(0, 2, 1)
     if entries < parameters:
         reached = transposed / penalties[..., None]
-        x = reached @ _solve(design @ reached, 1, targets[..., None])
-        return x[..., 0], penalties + np.einsum("rek,rek->rk", design, design)
+        dual = _solve(design @ reached, 1, targets[..., None])
+        return (reached @ dual)[..., 0], penalties + np.einsum("rek,rek->rk", design, design)
     gram = transposed @ design
     x = _solve(gram, penalties, (targets[:, None] @ design)[:, 0, :, None])
     return x[..., 0], gram.diagonal(axis1=1, axis2=2)
