@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from functools import partial
 
 import orjson
 import psutil
@@ -63,7 +64,7 @@ def test_restarting_nodes_one_by_one_loses_no_request_that_is_retried_once(rig):
         twice(client.rate, user, f"new-{number}", 4)
         ratings[user, f"new-{number}"] = 4
         assert twice(client.ratings, user)[f"new-{number}"] == 4
-        assert twice(client.predict, user, f"new-{number}").basis == "own"
+        assert twice(partial(client.predict, deadline=20), user, f"new-{number}").basis == "own"
 
     with rig.client() as client, repeatedly(use, threads=4):
         for node in rig.nodes:

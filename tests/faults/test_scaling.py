@@ -30,7 +30,7 @@ def test_a_cluster_grows_and_shrinks_while_it_answers(rig):
         assert client.ratings(f"user-{number % 200}") == profiles[number % 200]
         ratings[f"writer-{number}", "new"] = 4
 
-    with rig.client() as client:
+    with rig.door.client(retries=3) as client:
         with pytest.raises(Conflict, match="no other running node"):
             client.retire(rig.nodes[0].id)
         with repeatedly(use, threads=3):

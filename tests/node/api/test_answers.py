@@ -85,7 +85,7 @@ def test_recommendations_leave_out_what_is_rated_or_excluded(tastes, http):
 
     first, second, *rest = items("user=stranger&n=5")
     assert items(f"user=stranger&n=2&exclude={first}&exclude={second}") == rest[:2]
-    assert items(f"n=2&exclude={first},{second}") == rest[:2]
+    assert items(f"user=stranger&n=2&exclude={first},{second}") == rest[:2]
 
 
 def test_three_candidates_give_three_items_and_a_category_narrows_them(client):
