@@ -80,7 +80,11 @@ class Engine:
 
     def handle(self, request: Request[Any]) -> Steps[Any]:
         reply = self._dispatch(request)
-        return (yield from reply) if isinstance(reply, Generator) else reply
+        if isinstance(reply, Generator):
+            reply = yield from reply
+        if isinstance(request, Predict | Recommend):
+            self.state.require(request.users)  # they may have been handed over during a wait
+        return reply
 
     def _dispatch(self, request: Request[Any]) -> object:
         state, overlay = self.state, self.overlay

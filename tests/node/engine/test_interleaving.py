@@ -97,3 +97,14 @@ def test_candidates_are_kept_when_learning_outdates_a_profile_during_the_search(
             engine.overlay.cache.outdate(keys_of(profiles))
     cluster.settle()
     assert_current(cluster, profiles, least=0.99)
+
+
+def test_a_user_who_is_handed_over_during_a_prediction_is_not_answered_as_a_stranger():
+    cluster = settled(population(10, 10, 4), nodes=1)
+    (node, engine), *_ = cluster.engines.items()
+    request = Predict(keys_of(["u0"]), keys_of(["unseen"]), np.zeros(1, bool), "blend", 0)
+    steps = engine.handle(request)
+    replies = cluster.run(node, ask(next(steps)))
+    engine.place(cluster.placement, np.zeros(256, bool))
+    with pytest.raises(Unavailable):
+        steps.send(replies)
