@@ -1,9 +1,7 @@
 """One node, put together."""
 
 import asyncio
-import resource
 import socket
-import sys
 import time
 
 from node.cluster.addresses import advertised
@@ -17,6 +15,7 @@ from node.daemon.ingest import Ingest
 from node.daemon.keeper import Keeper
 from node.daemon.messages import Condition, Extremes, Report, Span
 from node.daemon.owner import Owner
+from node.daemon.usage import peak_memory
 from node.errors import StartError
 from node.storage.adoption import Adoption
 from node.storage.database import Database
@@ -127,7 +126,6 @@ class Node:
         quiet = current and not summary.busy and not queued
         if quiet:  # a settled cluster's row counts are exact
             await self._store.digests(self._store.whole)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         return Condition(
             summary,
             ready=self.ready,
@@ -137,7 +135,7 @@ class Node:
             stored_rows=self._store.size,
             messages=traffic.messages,
             bytes=traffic.bytes,
-            memory=peak * (1 if sys.platform == "darwin" else 1024),
+            memory=peak_memory(),
             cpu_seconds=time.process_time(),
         )
 
