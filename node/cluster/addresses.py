@@ -4,6 +4,7 @@ import re
 import socket
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from ipaddress import ip_address
 from typing import Annotated
 
@@ -28,7 +29,12 @@ def join(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-HostPort = Annotated[str, AfterValidator(lambda address: join(*split(address)))]
+@lru_cache(4_096)  # every swap of member tables brings the same ones
+def _normalised(address: str) -> str:
+    return join(*split(address))
+
+
+HostPort = Annotated[str, AfterValidator(_normalised)]
 
 
 def listen(address: str) -> socket.socket:

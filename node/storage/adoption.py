@@ -46,6 +46,7 @@ class Adoption:
         self._repair = repair
         self._adopt = adopt
         self._unclaimed_since: dict[Path, float] = {}
+        self._next_look = 0.0
         self._adopted: list[Folder] = []
         self._unreadable: set[Path] = set()
 
@@ -56,7 +57,12 @@ class Adoption:
         rest = min(self._patience / 4, 3.0)
         if self._peers.me not in self._peers.placement.placed or not self._gossip.joined.is_set():
             return rest
-        now = time.monotonic()
+        now, placement = time.monotonic(), self._peers.placement
+        # While all members run, a free folder is a rare one whose node never joined.
+        if placement.placed <= placement.running and not self._unclaimed_since:
+            if now < self._next_look:
+                return rest
+            self._next_look = now + self._patience / 2
         free = [path for path in numbered(self._pool) if Folder.is_unclaimed(path)]
         self._unclaimed_since = {path: self._unclaimed_since.get(path, now) for path in free}
         adopted = [

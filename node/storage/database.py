@@ -47,6 +47,8 @@ class Database:
         self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         try:
             self._prepare(path)
+            self.erased: bool = self.meta("erased", False)
+            """Whether the file is due to be rebuilt. Any thread may read this."""
         except BaseException:
             self._db.close()
             raise
@@ -139,10 +141,11 @@ class Database:
 
         `secure_delete` misses the copies of a row that splitting pages has left behind.
         """
-        if erased := self.meta("erased", False):
+        if erased := self.erased:
             self._db.execute("PRAGMA temp_store = MEMORY")
             self._db.execute("VACUUM")
             self.set_meta("erased", False)
+            self.erased = False
         return erased
 
     def scrub(self) -> None:
@@ -152,6 +155,7 @@ class Database:
     def _erase(self, statement: str, arguments: list[Any]) -> None:
         if self._db.executemany(statement, arguments).rowcount > 0:
             self.set_meta("erased", True)
+            self.erased = True
 
     def _select(self, what: str, owners: Owners, rest: str = "") -> list[Any]:
         found = []

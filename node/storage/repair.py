@@ -13,6 +13,7 @@ It has three duties, all done by `_reconcile`:
 import asyncio
 import time
 from collections.abc import Callable, Collection, Iterable
+from math import inf
 from random import Random
 
 from node.cluster.gossip import Gossip
@@ -26,7 +27,8 @@ from node.storage.rows import NOTHING
 from node.storage.store import Store
 from node.tasks import attempt
 
-PATROL_PERIOD = 2.0
+PATROL_PERIOD, QUIET_PERIOD = 2.0, 20.0
+"""Seconds between patrols. They slow down to the latter while no row and no member changes."""
 _SECONDS = 30.0
 _AT_ONCE = 8
 """Members consulted together. All of a large cluster at once would time out together."""
@@ -58,7 +60,8 @@ class Repair:
         self._doubt_empty_copies = False
         self._strays = True
         self._replacements = store.replacements
-        self._next_patrol = 0.0
+        self._patrolled = -inf
+        self._patrol_took = 0.0
         self.wake = asyncio.Event()
         peers.watchers.append(self._replan)
         peers.handlers[Compare] = self._compare
@@ -127,9 +130,18 @@ class Repair:
             await self._hand_over()
         if due:
             await self._patrol()
-            took = time.monotonic() - started
-            self._next_patrol = started + min(max(PATROL_PERIOD, 10 * took), 10 * PATROL_PERIOD)
+            self._patrolled, self._patrol_took = started, time.monotonic() - started
         return 0.25 if self.busy else PATROL_PERIOD
+
+    @property
+    def _next_patrol(self) -> float:
+        peers = self._peers
+        calm = self._patrolled - max(self._store.merged_at, peers.placed_at)
+        absent = peers.placement.placed - peers.placement.running
+        if absent or self._compared or self._replication.lagging:
+            calm = 0
+        rest = max(PATROL_PERIOD, 10 * self._patrol_took, calm / 4)
+        return self._patrolled + min(rest, QUIET_PERIOD)
 
     async def _catch_up(self) -> None:
         peers, plan = self._peers, dict(self._compared)

@@ -159,9 +159,8 @@ class Replication:
         if epoch != self._peers.charter.epoch:
             raise Unavailable("the cluster is being reset")
         copy = Copy(list(chain.from_iterable(batches)))
-        return [await self._peers.insist(node, copy, time.monotonic() + _COPY_SECONDS)] * len(
-            batches
-        )
+        copied = await self._peers.insist(node, copy, time.monotonic() + _COPY_SECONDS)
+        return [copied] * len(batches)
 
     async def _take_copy(self, copy: Copy, deadline: float) -> Copied:
         partitions, owners, kinds, values, stamps = (

@@ -43,6 +43,8 @@ class Store:
         """Partitions whose copy here descends from a full one, though it may be behind."""
         self.latest = 0
         """The highest stamp ever stored."""
+        self.merged_at = 0.0
+        """When rows were last committed, on the monotonic clock."""
         self.replacements = 0
         """How often a damaged database has been replaced by an empty one."""
         try:
@@ -82,7 +84,7 @@ class Store:
             with db.transaction():
                 owners = db.merge(rows)
                 db.set_meta("latest", latest)
-            self.latest = latest
+            self.latest, self.merged_at = latest, time.monotonic()
             self._deleted |= None in map(itemgetter(4), rows)
             for partition in owners:
                 self._digests.pop(partition, None)
@@ -159,7 +161,8 @@ class Store:
                 db.scrub()
                 self._deleted = False
 
-        await self.run(work)
+        if self._deleted or self._db.erased:
+            await self.run(work)
 
     def _digest(self, db: Database, partition: int) -> Digest:
         if partition not in self._digests:
