@@ -17,6 +17,7 @@ class Table:
         self._sorted: Keys = np.full(1, np.iinfo(np.int64).max)
         self._slots: Ints = np.full(1, NOBODY, np.int32)
         self._free: Ints = np.empty(0, np.int32)
+        self._guide: Ints | None = None
 
     def __len__(self) -> int:
         return len(self._sorted) - 1
@@ -27,8 +28,7 @@ class Table:
 
     def find(self, keys: Keys) -> Ints:
         """Each key's slot, or `NOBODY`; any shape."""
-        many = keys.size > 2_000 + len(self._sorted) // 8
-        at = self._guided_search(keys) if many else self._sorted.searchsorted(keys)
+        at = self._guided_search(keys) if keys.size > 400 else self._sorted.searchsorted(keys)
         return np.where(self._sorted.take(at) == keys, self._slots.take(at), NOBODY)
 
     def present(self, keys: Keys) -> Ints:
@@ -48,7 +48,7 @@ class Table:
             self.keys[given] = new
             at = self._sorted.searchsorted(new)
             self._sorted = np.insert(self._sorted, at, new)
-            self._slots = np.insert(self._slots, at, given)
+            self._slots, self._guide = np.insert(self._slots, at, given), None
             slots[missing] = given[new.searchsorted(keys[missing])]
         return slots
 
@@ -58,7 +58,7 @@ class Table:
             return
         at = self._sorted.searchsorted(self.keys[slots])
         self._sorted = np.delete(self._sorted, at)
-        self._slots = np.delete(self._slots, at)
+        self._slots, self._guide = np.delete(self._slots, at), None
         self._free = np.concatenate([self._free, slots.astype(np.int32)])
         for column in self._columns().values():
             column[slots] = column[-1]
@@ -66,9 +66,10 @@ class Table:
     def _guided_search(self, keys: Keys) -> Ints:
         """As `searchsorted`, but quicker: keys are hashes, so their top bits say where to look."""
         shift = 62 - len(self._sorted).bit_length()
-        firsts = offsets(np.bincount(self._sorted >> shift))
+        if self._guide is None:
+            self._guide = offsets(np.bincount(self._sorted >> shift)).astype(np.int32)
         wanted = keys.ravel()
-        at = firsts.take(wanted >> shift, mode="clip")
+        at = self._guide.take(wanted >> shift, mode="clip").astype(np.intp)
         short = np.flatnonzero(self._sorted.take(at) < wanted)
         at[short] += 1
         short = short[self._sorted.take(at[short]) < wanted[short]]

@@ -2,8 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import orjson
@@ -13,7 +15,7 @@ from node.batching import Batcher
 from node.cluster.peers import Peers
 from node.daemon.runner import Runner
 from node.engine.holdings import Holdings, Record
-from node.ids import PARTITIONS, key_of
+from node.ids import PARTITIONS, key_of, partitions_of
 from node.storage.database import Database, Owners
 from node.storage.rows import ITEM, LINK, RATING
 from node.storage.store import Store
@@ -24,7 +26,9 @@ BULK_GAP, BULK_HOLD = 0.4, 15.0
 """Commits of `BULK_ROWS` less than the gap apart are a bulk load. Learning waits for its end, or
 for the hold."""
 _PERIOD = 0.1
-_PARTITIONS_AT_ONCE = 32
+_PARTS, _FEW, _MANY = 8, 256, 4_096
+"""Owners are read in this many parts, of between so few and so many. Only one part's rows are
+Python objects at a time, and a question about a user waits for no more than one."""
 
 
 class Ingest:
@@ -43,11 +47,11 @@ class Ingest:
         self._store = store
         self._is_current = is_current
         self._loaded = np.zeros(PARTITIONS, bool)
-        self._marked: dict[int, set[str]] = {}
-        self._unread: set[int] = set()
-        self._reading: set[int] = set()
-        """The keys of the owners that are marked, and of those that are being taken in."""
-        self._passes: Batcher[None, None, None] = Batcher(self._pass, tasks, serial=True)
+        self._marked: dict[int, str] = {}
+        self._reading: dict[int, str] = {}
+        """By key: the owners that have yet to be read, and those that are being taken in."""
+        self._passes: Batcher[None, list[int], None] = Batcher(self._pass, tasks, serial=True)
+        self._taking_all = asyncio.Lock()
         self._passing = False
         self._moved, self._moving = True, False
         self._bulk_began = self._bulk_seen = -np.inf
@@ -55,14 +59,6 @@ class Ingest:
     @property
     def behind(self) -> bool:
         return bool(self._moved or self._marked or self._passing)
-
-    def lacks(self, users: Keys) -> bool:
-        """Whether the engine may have missed a commit of one of these users."""
-        if not self.behind:
-            return False
-        keys = users.tolist()
-        waiting = not (self._unread.isdisjoint(keys) and self._reading.isdisjoint(keys))
-        return waiting or self._moved or self._moving
 
     def has(self, partitions: Iterable[int]) -> bool:
         return bool(self._loaded[list(partitions)].all())
@@ -79,13 +75,12 @@ class Ingest:
                 self._bulk_began = now
             self._bulk_seen = now
 
-    def committed(self, owners: dict[int, set[str]], rows: int) -> None:
+    def committed(self, owners: Mapping[int, Iterable[str]], rows: int) -> None:
         self.note_rows(rows)
         self.runner.demand += rows if rows < BULK_ROWS else 0
         for partition, names in owners.items():
             if self._loaded[partition]:
-                self._marked.setdefault(partition, set()).update(names)
-                self._unread.update(map(key_of, names))
+                self._marked.update((key_of(name), name) for name in names)
         if self._marked:
             self.wake.set()
 
@@ -110,18 +105,33 @@ class Ingest:
 
     async def catch_up(self) -> None:
         """Return once the engine has all that was committed before the call."""
-        await self._passes.ask(None, None)
+        async with self._taking_all:
+            await self._take(list(self._marked))
 
-    async def _pass(self, _: None, waiters: list[None]) -> list[None]:
+    async def catch_up_on(self, users: Keys) -> None:
+        """The same for these users only, who go ahead of the others."""
+        if not self.behind:
+            return
+        lacking = [key for key in users.tolist() if key in self._marked or key in self._reading]
+        if lacking or self._moved or self._moving:
+            await self._take(lacking)
+
+    async def _take(self, keys: list[int]) -> None:
+        size = min(max(len(keys) // _PARTS + 1, _FEW), _MANY)
+        for start in range(0, len(keys) or 1, size):
+            await self._passes.ask(None, keys[start : start + size])
+
+    async def _pass(self, _: None, wanted: list[list[int]]) -> list[None]:
         runner, loaded = self.runner, self._loaded
         self._passing = True
         try:
             if self._moved:
                 await self._follow_placement(runner, loaded)
-            await self._take_marked(runner, loaded)
+            keys = list(self._marked) if len(self._marked) <= _FEW else chain.from_iterable(wanted)
+            await self._take_marked(runner, loaded, keys)
         finally:
             self._passing = False
-        return waiters
+        return [None] * len(wanted)
 
     async def _follow_placement(self, runner: Runner, loaded: np.ndarray) -> None:
         self._moved, self._moving = False, True
@@ -132,7 +142,9 @@ class Ingest:
         new = [partition for partition in owned if self._is_current(partition)]
         loaded[new] = True
         try:
-            parts = [await self._read(part) for part in _in_parts(dict.fromkeys(new))]
+            size = PARTITIONS // _PARTS
+            shares = (dict.fromkeys(new[at : at + size]) for at in range(0, len(new), size))
+            parts = [await self._read(share) for share in shares]
             wanted = loaded.copy()
 
             def place() -> None:
@@ -147,29 +159,23 @@ class Ingest:
         finally:
             self._moving = False
 
-    async def _take_marked(self, runner: Runner, loaded: np.ndarray) -> None:
-        marked, self._marked = self._marked, {}
-        self._reading, self._unread = self._unread, set()
-        owners = {partition: names for partition, names in marked.items() if loaded[partition]}
-        many = len(self._reading) > BULK_ROWS
+    async def _take_marked(self, runner: Runner, loaded: np.ndarray, keys: Iterable[int]) -> None:
+        self._reading = {key: self._marked.pop(key) for key in keys if key in self._marked}
+        owners = defaultdict(list)
+        for key, name in self._reading.items():
+            if loaded[partitions_of(key)]:
+                owners[partitions_of(key)].append(name)
         try:
-            for part in _in_parts(owners) if many else filter(None, [owners]):
-                await runner.change(runner.engine.take_in, await self._read(part))
+            if owners:
+                await runner.change(runner.engine.take_in, await self._read(owners))
         except BaseException:
-            self.committed(marked, 0)
+            self.committed(owners, 0)
             raise
         finally:
-            self._reading = set()
+            self._reading = {}
 
     async def _read(self, owners: Owners) -> Holdings:
         return await self._store.run(partial(_holdings, owners))
-
-
-def _in_parts(owners: Owners) -> list[Owners]:
-    """So that only some of the rows are Python objects at any time."""
-    entries = list(owners.items())
-    starts = range(0, len(entries), _PARTITIONS_AT_ONCE)
-    return [dict(entries[start : start + _PARTITIONS_AT_ONCE]) for start in starts]
 
 
 def _holdings(owners: Owners, db: Database) -> Holdings:

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from itertools import compress
 from typing import Any
 
+import numpy as np
+
 from node.arrays import Keys, distinct
 from node.cluster.gossip import Gossip
 from node.cluster.peers import Peers
@@ -63,8 +65,7 @@ class Owner:
         if self._repair.busy:
             self.check(distinct(partitions_of(users)).tolist())
         self._ingest.runner.demand += len(users)
-        if self._ingest.lacks(users):
-            await self._ingest.catch_up()
+        await self._ingest.catch_up_on(users)
 
     async def write(self, write: Write, deadline: float) -> Done:
         check_rows(write.partitions, write.owners, write.kinds, write.values)
@@ -89,7 +90,7 @@ class Owner:
 
     async def _inspect(self, request: Inspect, deadline: float) -> object:
         self.check([partitions_of(request.user)])
-        await self._ingest.catch_up()
+        await self._ingest.catch_up_on(np.array([request.user]))
         return await self._query(request, deadline)
 
     async def _query(self, request: Request[Any], deadline: float) -> object:
@@ -99,7 +100,7 @@ class Owner:
     async def _update(self, request: Request[Any], deadline: float) -> object:
         runner = self._ingest.runner
         try:
-            return await runner.run(runner.engine.handle(request), deadline)
+            return await runner.run(runner.engine.handle(request), deadline, request.light)
         finally:
             runner.wake()
 

@@ -128,9 +128,13 @@ class Runner:
         calm = self._peers.placed_at + _CALM_A_MEMBER * len(self._peers.placement.running)
         if (wait := calm - time.monotonic()) > 0:
             return wait
-        learning = self.engine.learning
-        again = await self.run(learning.tick(time.monotonic()))
-        was, self._learning = self._learning, again or await self.do(lambda: learning.busy)
+        learning, now = self.engine.learning, time.monotonic()
+        if await self.do(learning.held_up, now, light=True):  # as after all feeds but the last
+            self._learning = True
+            return _RETRY
+        again = await self.run(learning.tick(now))
+        busy = again or await self.do(lambda: learning.busy, light=True)
+        was, self._learning = self._learning, busy
         self._changes += 1
         if was and not self._learning:
             self._gossip.set()

@@ -113,7 +113,7 @@ class Engine:
                 return answer_sample(state, request)
             case Feed():
                 copies = overlay.cache.users.keys, self.learning.trusted.cache.users.keys
-                return self.feeds.receive(request, np.concatenate(copies))
+                return self.feeds.receive(request, copies)
             case Exchange():
                 return overlay.exchanges.answer(request)
         raise TypeError(f"the engine does not take {type(request).__name__}")

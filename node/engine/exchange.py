@@ -48,6 +48,10 @@ class Exchange(Request[Offers]):
         same_length(self.shuffle_peers, self.offers.entries)
         same_length(self.tman_peers, self.offers.neighbours)
 
+    @property
+    def light(self) -> bool:
+        return len(self.shuffle_peers) + len(self.tman_peers) <= 64
+
 
 class Exchanges:
     def __init__(

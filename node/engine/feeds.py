@@ -7,7 +7,7 @@ a new incarnation, and the feeds from it and to it start again from zero.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -82,6 +82,11 @@ class Feed(Request[Receipt]):
         for totals, size in zip(self.totals, _TOTAL_SIZES, strict=True):
             if totals is not None:
                 same_length(totals, range(size))
+
+    @property
+    def light(self) -> bool:
+        rows = len(self.changed) + len(self.users) + len(self.items.items)
+        return self.since > 0 and not len(self.ratings.users) and rows <= 4_000
 
 
 @dataclass
@@ -206,8 +211,8 @@ class Feeds:
         readers[owners, row_numbers(np.diff(ratings.indptr))] = True
         return readers
 
-    def receive(self, feed: Feed, known_users: Keys) -> Receipt:
-        """`known_users` are those whose profiles are cached here."""
+    def receive(self, feed: Feed, copies: Sequence[Keys]) -> Receipt:
+        """`copies` are the keys of each cache of profiles here."""
         state, heard = self.state, self.heard[feed.sender]
         mine, theirs = (state.placement.owned_by(node) for node in (state.me, feed.sender))
         if (feed.homed != mine).any() or (feed.loaded & ~theirs).any():
@@ -216,7 +221,7 @@ class Feeds:
             self._sent.pop(feed.sender, None)
         if feed.since == 0:
             heard = self.heard[feed.sender] = Heard(feed.incarnation)
-            self._drop_missing(feed, known_users)
+            self._drop_missing(feed, np.concatenate(copies))
         elif feed.incarnation != heard.incarnation or feed.since > heard.until:
             return Receipt(in_order=False)
         elif feed.until <= heard.until:

@@ -88,6 +88,12 @@ class Learning:
         chores = state.own.users.drifted.any() or self.trusted.busy
         return bool(waiting or chores or self._has_work())
 
+    def held_up(self, now: float) -> bool:
+        """Whether a tick would only find that some owner has yet to finish the last step."""
+        if self._state.me not in self._state.placement.owners or self._feeds.behind:
+            return False
+        return self._must_wait(self._heard_steps(), now)
+
     def tick(self, now: float) -> Steps[bool]:
         """Do what can be done now. Returns whether it is worth calling again at once."""
         if self._state.me not in self._state.placement.owners:
@@ -117,6 +123,9 @@ class Learning:
         heard = (self._feeds.heard[node].progress for node in self._state.placement.owners)
         return [progress.step if progress else -1 for progress in heard]
 
+    def _must_wait(self, steps: list[int], now: float) -> bool:
+        return min(steps) < self.step and max(steps) <= self.step + 1 and not self._overdue(now)
+
     def _overdue(self, now: float) -> bool:
         if self._waiting_since is None:
             self._waiting_since = now
@@ -132,7 +141,7 @@ class Learning:
         if max(steps) - 1 > self.step:  # a newcomer joins in where the others are, and says so
             self.step = max(steps) - 1
             self._state.stamps()
-        if min(steps) < self.step and max(steps) <= self.step + 1 and not self._overdue(now):
+        if self._must_wait(steps, now):
             return False
         self._waiting_since = None
         self._update_prior()
