@@ -65,12 +65,11 @@ def by_partition(rows: pl.DataFrame) -> pl.DataFrame:
     A batch then costs a few commits, not one for each partition, and a profile is built once.
     """
 
-    def ranks(ids: pl.Series, by_partition: bool) -> pl.Series:
-        names = ids.unique().sort()
-        if by_partition:
-            names = names.gather(partitions_of(keys_of(names)).argsort(kind="stable"))
-        return ids.cast(pl.Enum(names)).to_physical().cast(pl.UInt64)
+    def ranks(ids: pl.Series, order: pl.Series) -> pl.Series:
+        return ids.cast(pl.Enum(order)).to_physical().cast(pl.UInt64)
 
-    key = "item" if "item" in rows.columns else "friend"
-    order = ranks(rows["user"], True) * 2**32 + ranks(rows[key], False)
+    users, keys = rows["user"], rows["item" if "item" in rows.columns else "friend"]
+    names = users.unique().sort()
+    names = names.gather(partitions_of(keys_of(names)).argsort(kind="stable"))
+    order = ranks(users, names) * 2**32 + ranks(keys, keys.unique().sort())
     return rows.drop("time", strict=False).sort(order, maintain_order=True)

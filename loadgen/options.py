@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Annotated
 
 import orjson
+import polars as pl
 import typer
 
 from loadgen import settings
 from loadgen.data.datasets import NAMES, Dataset, load_dataset
-from loadgen.data.files import read_ratings
+from loadgen.data.files import read_links, read_ratings
 from loadgen.data.ratings import Ratings, Scale
 from loadgen.data.split import Protocol, Split, split
 from loadgen.display import say
@@ -123,6 +124,11 @@ def read_split(
     if parts.train.is_empty() or parts.test.is_empty():
         raise UserError(f"{source.ratings.label} has too few ratings for a {protocol} split")
     return source, parts
+
+
+def links_of(source: Dataset, trust: Path | None, skip_bad_rows: bool) -> pl.DataFrame | None:
+    """Those of --trust, or else the data set's."""
+    return source.links if trust is None else read_links(trust, skip_bad_rows=skip_bad_rows)
 
 
 def check_writable(path: Path | None) -> None:

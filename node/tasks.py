@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -68,3 +68,8 @@ async def attempt(work: Awaitable[T]) -> T | Refusal:
         return await work
     except Refusal as refusal:
         return refusal
+
+
+def all_of(calls: Sequence[Awaitable[None]]) -> Awaitable[object]:
+    """Run them side by side. A lone one is spared the cost of a task."""
+    return calls[0] if len(calls) == 1 else asyncio.gather(*calls)

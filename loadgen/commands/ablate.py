@@ -1,7 +1,6 @@
 """`loadgen ablate`: what each part of `blend` adds."""
 
 from loadgen import options
-from loadgen.data.files import read_links
 from loadgen.data.split import Protocol
 from loadgen.display import Stage, figure, print_table
 from loadgen.evaluation.ablation import ablate
@@ -30,7 +29,7 @@ def command(
     source, parts = options.read_split(
         dataset, ratings, train, test, protocol, seed, columns, skip_bad_rows, scale
     )
-    links = source.links if trust is None else read_links(trust, skip_bad_rows=skip_bad_rows)
+    links = options.links_of(source, trust, skip_bad_rows)
     trial = Trial.of(parts, source.ratings.scale, links, seed, 0)
     with Stage("learning and predicting"):
         rows = ablate(trial)

@@ -1,6 +1,5 @@
 """`loadgen compare`: every method that the thesis describes, on one split."""
 
-from pathlib import Path
 from typing import Annotated
 
 import polars as pl
@@ -8,7 +7,6 @@ import typer
 
 from loadgen import options
 from loadgen.data.datasets import Dataset
-from loadgen.data.files import read_links
 from loadgen.data.split import Protocol
 from loadgen.display import Stage
 from loadgen.errors import UserError
@@ -64,24 +62,21 @@ def command(
                 "--published has its own methods and split: drop --methods, --train and --test"
             )
         source = options.read_source(dataset, ratings, columns, skip_bad_rows, scale)
-        report = _repeat_published(source, _links(source, trust, skip_bad_rows), seed, published)
+        links = options.links_of(source, trust, skip_bad_rows)
+        report = _repeat_published(source, links, seed, published)
         print_published(report)
     else:
         chosen = choose(methods)
         source, parts = options.read_split(
             dataset, ratings, train, test, protocol, seed, columns, skip_bad_rows, scale
         )
-        links = _links(source, trust, skip_bad_rows)
+        links = options.links_of(source, trust, skip_bad_rows)
         trial = Trial.of(parts, source.ratings.scale, links, seed, ranked_users)
         report = _compare(source, "given files" if train else protocol, chosen, trial)
         print_comparison(report)
     options.write_json(json, report)
     if failed := [name for name, scores in report["methods"].items() if "failed" in scores]:
         raise UserError(f"{failed[0]} failed: {report['methods'][failed[0]]['failed']}")
-
-
-def _links(source: Dataset, trust: Path | None, skip_bad_rows: bool) -> pl.DataFrame | None:
-    return source.links if trust is None else read_links(trust, skip_bad_rows=skip_bad_rows)
 
 
 def _compare(source: Dataset, protocol: str, chosen: list[Method], trial: Trial) -> Scores:

@@ -53,8 +53,8 @@ def command(
     goes on from the parts that were finished.
     """
     all_sizes = sorted({*_sizes(sizes), neighbours})
-    if json is not None and json.parent != out and not json.parent.is_dir():
-        raise UserError(f"cannot write {json}: there is no folder {json.parent}")
+    if json is not None and json.parent != out:  # `out` is about to be made
+        options.check_writable(json)
     if dataset is None and ratings is None and columns is None:
         source = _default_source(scale)
     else:

@@ -14,7 +14,7 @@ from node.cluster.gossip import Gossip
 from node.cluster.peers import Peers
 from node.errors import Refusal, Unavailable
 from node.ids import key_of, partitions_of
-from node.tasks import Tasks, attempt
+from node.tasks import Tasks, all_of, attempt
 from node.wire.codec import Reply, Request
 
 T = TypeVar("T")
@@ -89,7 +89,7 @@ class Gateway:
             calls = [reach(node, at[some], pause) for node, some in placement.split(keys[at])]
             if len(orphans := at[placement.owner_of(keys[at]) < 0]):
                 calls.append(reach(None, orphans, pause))
-            await (calls[0] if len(calls) == 1 else asyncio.gather(*calls))
+            await all_of(calls)
 
         await spread(np.arange(len(keys)), 0.02)
         return results

@@ -97,8 +97,8 @@ class Gossip:
         gap = now - self._last_beat
         if gap > PAUSE:
             log.warning("paused", extra={"seconds": round(gap, 1)})
+            self._peers.members.excuse(gap - PERIOD, self._last_beat, now)
             self._last_beat = now
-            self._peers.members.excuse(gap - PERIOD)
             self._on_pause()
 
     async def broadcast(self, seconds: float = _TIMEOUT) -> set[str]:
@@ -117,7 +117,7 @@ class Gossip:
         self.check_for_pause()
         now, lag = time.monotonic(), median_low(self._round_trips)
         # Where even answers are slow, silence means less: it counts at the rate 1 / (1 + lag).
-        self._peers.members.indulge((now - self._last_beat) * lag / (PERIOD + lag), now)
+        self._peers.members.excuse((now - self._last_beat) * lag / (PERIOD + lag), now, now)
         self._last_beat = now
         self._peers.review()
         members, running = self._peers.members, self._peers.placement.running

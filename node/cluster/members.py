@@ -81,13 +81,9 @@ class Members:
         if node in self._heard:
             self._heard[node] = now
 
-    def excuse(self, seconds: float) -> None:
-        """We were paused for this long, so the others' silence meant nothing."""
-        self._heard = {node: heard + seconds for node, heard in self._heard.items()}
-
-    def indulge(self, seconds: float, now: float) -> None:
-        """Overlook this much of the silence of those that have not been given up yet."""
-        for node in self.running(now):
+    def excuse(self, seconds: float, since: float, now: float) -> None:
+        """Overlook this much of the silence of those that were running at `since`."""
+        for node in self.running(since):
             self._heard[node] = min(self._heard[node] + seconds, now)
 
     def retire(self, node: str) -> None:

@@ -14,7 +14,7 @@ from node.cluster.clock import Clock
 from node.cluster.members import Members
 from node.cluster.placement import Placement
 from node.errors import NotFound, Refusal, Silent, Unavailable
-from node.tasks import attempt
+from node.tasks import all_of
 from node.wire.codec import Reply, Request
 from node.wire.transport import Envelope, Transport
 
@@ -112,20 +112,17 @@ class Peers:
         self, requests: Mapping[str, Request[Reply]], deadline: float
     ) -> dict[str, Reply]:
         """The replies of those that answered."""
-
-        async def ask(node: str) -> Reply | Refusal:
-            return await attempt(self.insist(node, requests[node], deadline))
-
-        calls = list(map(ask, requests))
-        results = [await calls[0]] if len(calls) == 1 else await asyncio.gather(*calls)
         replies = {}
-        for node, result in zip(requests, results, strict=True):
-            if not isinstance(result, Refusal):
-                replies[node] = result
-            else:
-                level = logging.DEBUG if isinstance(result, Unavailable) else logging.WARNING
-                log.log(level, "no reply", extra={"member": node, "reason": str(result)})
-        return replies
+
+        async def collect(node: str) -> None:
+            try:
+                replies[node] = await self.insist(node, requests[node], deadline)
+            except Refusal as refusal:
+                level = logging.DEBUG if isinstance(refusal, Unavailable) else logging.WARNING
+                log.log(level, "no reply", extra={"member": node, "reason": str(refusal)})
+
+        await all_of(list(map(collect, requests)))
+        return {node: replies[node] for node in requests if node in replies}
 
     def others(self, nodes: Iterable[str]) -> list[str]:
         return sorted(node for node in nodes if node != self.me)
