@@ -59,6 +59,7 @@ class LocalCluster:
             self._environment = {
                 **{k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)},
                 "OPENBLAS_NUM_THREADS": "1",
+                "MALLOC_ARENA_MAX": "1",  # threads then reuse each other's freed memory
                 "TRUSTMESH_SECRET": self._claim_folder(stack),
                 "TRUSTMESH_PARENT": str(os.getpid()),
                 **self._extra,

@@ -87,4 +87,6 @@ class Table:
         first = len(self.keys) - 1
         self._free = np.concatenate([self._free, np.arange(first, first + extra, dtype=np.int32)])
         for name, column in self._columns().items():
-            setattr(self, name, np.concatenate([column, np.repeat(column[-1:], extra, axis=0)]))
+            grown = np.empty((len(column) + extra, *column.shape[1:]), column.dtype)
+            grown[: len(column)], grown[len(column) :] = column, column[-1:]
+            setattr(self, name, grown)

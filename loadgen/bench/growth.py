@@ -33,23 +33,27 @@ def together(counts: Sequence[int]) -> Iterator[Measure]:
 
 
 def by_data(task: Task) -> Iterator[Measure]:
-    """The larger input is `TIMES` copies of the users; each two copies share their items."""
-
-    def copies(rows: pl.DataFrame) -> pl.DataFrame:
-        return pl.concat(
-            rows.with_columns(pl.col("user") + f"#{copy}", pl.col("item") + f"#{copy // 2}")
-            for copy in range(TIMES)
+    """The larger inputs are `TIMES` copies of the users, with more items or with the same ones."""
+    small = _cost(f"{task.train.height:,} ratings", task, NODES)
+    yield small
+    for crowding in (2, TIMES):
+        train, test = (_copies(rows, crowding) for rows in (task.train, task.test))
+        shape = f"{crowding} times the raters an item"
+        large = _cost(
+            f"{train.height:,} ratings, {shape}", replace(task, train=train, test=test), NODES
+        )
+        memory = (large.beside["peak MiB a node"] or 0) / (small.beside["peak MiB a node"] or 1)
+        times = [large.values[0] / small.values[0]]
+        yield from (
+            large,
+            Measure(f"{TIMES} times the ratings, {shape}", "x", times, {"memory": memory}),
         )
 
-    small = _cost(f"{task.train.height:,} ratings", task, NODES)
-    larger = replace(task, train=copies(task.train), test=copies(task.test))
-    large = _cost(f"{larger.train.height:,} ratings", larger, NODES)
-    memory = (large.beside["peak MiB a node"] or 0) / (small.beside["peak MiB a node"] or 1)
-    time_ratio = [large.values[0] / small.values[0]]
-    yield from (
-        small,
-        large,
-        Measure(f"{TIMES} times the ratings", "x", time_ratio, {"memory": memory}),
+
+def _copies(rows: pl.DataFrame, crowding: int) -> pl.DataFrame:
+    return pl.concat(
+        rows.with_columns(pl.col("user") + f"#{copy}", pl.col("item") + f"#{copy // crowding}")
+        for copy in range(TIMES)
     )
 
 

@@ -50,6 +50,8 @@ class Population:
     """(AXES, AXES): makes the places uncorrelated, with unit variance, turning them least."""
     colouring: Floats
     """The inverse of that."""
+    size: float
+    """Rows that have ratings."""
     log_count: float
     """LOG_COUNT of a row with the mean number of ratings."""
     age: float
@@ -86,6 +88,7 @@ class Population:
             power=power.astype(np.float32),
             whitening=(axes / widths @ axes.T).astype(np.float32),
             colouring=(axes * widths @ axes.T).astype(np.float32),
+            size=float(totals[rows.SUM_ROWS]),
             log_count=float(np.log1p(count / (totals[rows.SUM_ROWS] + 1))),
             age=float(totals[rows.SUM_AGE]) / max(float(count) - 1, 1),
         )

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from bisect import bisect
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ GRACE = 2.0
 door that has just restarted looks like a new one, until the members have visited it again."""
 PROBES = 2
 """Suspects contacted in one beat. Without a limit, overload breeds the traffic that sustains it."""
+FEW_MEMBERS = 10
+"""Up to this many others, any of them may be visited."""
 PAUSE = 3.5
 """A gap between our own beats this long means that the process was frozen."""
 _TIMEOUT = 4.0
@@ -124,11 +127,21 @@ class Gossip:
         live = self._peers.others(running)
         suspects = [node for node in live if members.silence(node, now) >= SUSPECT_AFTER]
         dead = self._peers.others(self._peers.placement.placed - running)
-        chosen = {self._random.choice(group) for group in (live, dead) if group}
+        chosen = {self._random.choice(group) for group in (self._regulars(live), dead) if group}
         suspects.sort(key=lambda node: -members.silence(node, now))
         for node in chosen.union(suspects[:PROBES]):
             self._tasks.start(self.swap(node))
         return PERIOD
+
+    def _regulars(self, live: list[str]) -> list[str]:
+        """Those 1, 2, 4, ... places further round the sorted members.
+
+        News still crosses the cluster in a few hops, and so few connections stay open in between.
+        """
+        if len(live) <= FEW_MEMBERS or not self._peers.me:
+            return live
+        here = bisect(live, self._peers.me) - 1
+        return [live[(here + 2**power) % len(live)] for power in range(len(live).bit_length())]
 
     async def _visit_seeds(self) -> float:
         await asyncio.gather(*(self._visit(seed, "-", _TIMEOUT) for seed in self._seeds))

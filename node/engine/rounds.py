@@ -22,7 +22,7 @@ ROUND_USERS = 50_000
 CROWD_CHANGE = 0.05
 """Co-raters are sought again when the ratings of a user's items have changed by this share."""
 FEW_GREETERS = 16
-IDLE_PERIOD, IDLE_USERS = 30.0, 8
+IDLE_PERIOD, IDLE_USERS = 120.0, 8
 """When all is stable, this many random views are still shuffled, this many seconds apart."""
 _PAIRS = 250_000
 

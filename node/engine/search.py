@@ -32,7 +32,8 @@ def answer_sample(state: State, request: Sample) -> Batch:
     rows.data += state.home.shift
     if state.settings.similarity == "thesis":
         rows.data /= raters.norm[rows.indices]
-    rows = coraters.sample(rows, request.items, raters.keys)
+    size = coraters.sample_size(state.prior.users.size)
+    rows = coraters.sample(rows, request.items, raters.keys, size)
     used, columns = renumber(rows.indices, len(raters.keys))
     lengths = np.diff(rows.indptr).astype(np.int32)
     return Batch(request.items, lengths, raters.keys[used], columns, rows.data)

@@ -7,23 +7,29 @@ from node.arrays import Ints, Keys, largest, offsets, row_numbers
 from node.ids import uniform
 from node.profiles import sparse
 
-SAMPLE = 2_048
+MOST, FEWEST = 2_048, 512
 """Raters that a home gives out for one item. Fewer are quicker, but miss prolific neighbours."""
+_SMALL_POPULATION = 10_000
 _NUDGE = 1e-3
 
 
-def sample(raters: csr_array, items: Keys, users: Keys) -> csr_array:
-    """The `SAMPLE` largest entries of each row of (items, users): they add most to a similarity.
+def sample_size(population: float) -> int:
+    """The more users, the more items are crowded; smaller samples keep a rating's cost level."""
+    return max(int(MOST * (_SMALL_POPULATION / max(population, _SMALL_POPULATION)) ** 0.5), FEWEST)
+
+
+def sample(raters: csr_array, items: Keys, users: Keys, size: int) -> csr_array:
+    """The `size` largest entries of each row of (items, users): they add most to a similarity.
 
     A hash of the pair nudges each value, so that equal ones have an order which depends neither on
     the node that asks nor on the order in which the ratings came.
     """
     lengths = np.diff(raters.indptr)
     values = raters.data * (1 + _NUDGE * uniform(items.repeat(lengths), users[raters.indices]))
-    kept = np.repeat(lengths <= SAMPLE, lengths)
+    kept = np.repeat(lengths <= size, lengths)
     crowded = np.flatnonzero(~kept)
-    kept[crowded[largest(offsets(lengths[lengths > SAMPLE]), values[crowded], SAMPLE)]] = True
-    bounds = offsets(np.minimum(lengths, SAMPLE))
+    kept[crowded[largest(offsets(lengths[lengths > size]), values[crowded], size)]] = True
+    bounds = offsets(np.minimum(lengths, size))
     return sparse(values[kept].astype(np.float32), raters.indices[kept], bounds, raters.shape[1])
 
 

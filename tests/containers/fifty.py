@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,8 @@ BANDS = {"mae": 0.02, "coverage": 0.03}
 SINGLE_PREDICTIONS = 200
 IDLE_SECONDS = 60
 """Two whole periods of the health checks."""
+MEMORY_PERIOD = 5
+"""Seconds between readings, each of which costs the engine a call for every container."""
 PATIENCE = 900
 
 
@@ -75,7 +78,14 @@ def count_faults(stack, figures, phase, most):
 
 
 def measure_evaluation(stack, figures, dataset, nodes):
-    figures.details["evaluate"] = report = evaluate(dataset, "--cluster", stack.url)
+    readings = []
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(evaluate, dataset, "--cluster", stack.url)
+        while not running.done():
+            wait([running], MEMORY_PERIOD)
+            readings.append(stack.usage()[1])
+    figures.details["evaluate"] = report = running.result()
+    figures.add("evaluate: most memory, all containers, GiB", max(readings) / 2**30, 8)
     for step, seconds in report["seconds"].items():
         if step in ("load", "converge", "predict", "total"):
             figures.add(f"evaluate: {step}, s", seconds, 600 if step == "total" else None)
@@ -119,15 +129,13 @@ def measure_latency(client, figures, task):
 
 
 def measure_rest(stack, figures):
-    status = stack.client.wait_until_settled(PATIENCE)
+    stack.client.wait_until_settled(PATIENCE)
     figures.add("neighbour (ARP) entries", stack.neighbour_entries(), 1024)
-    peaks = sum(member.memory for member in status.members)
-    figures.add("memory, sum of the nodes' peaks, GiB", peaks / 2**30, 8)
     with Stage("Idling"):
         (before, memory), started = stack.usage(), time.monotonic()
         machine = psutil.cpu_percent(IDLE_SECONDS) / 100 * psutil.cpu_count()
         (after, _), ended = stack.usage(), time.monotonic()
-    figures.add("memory, all containers, GiB", memory / 2**30, 8)
+    figures.add("memory after the ttl 2 batch, all containers, GiB", memory / 2**30, 8)
     figures.add("idle CPU, all containers, cores", (after - before) / (ended - started), 0.4)
     figures.add("idle CPU, whole machine, cores", machine)
 

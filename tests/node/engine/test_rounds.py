@@ -3,7 +3,7 @@ import pytest
 
 from node.engine import cache
 from node.ids import keys_of
-from node.overlay.coraters import SAMPLE
+from node.overlay.coraters import MOST
 from tests.support.profiles import assert_current, circles_of, population, quality, rows, settled
 
 
@@ -156,7 +156,7 @@ def test_ratings_that_are_all_zero_or_all_equal_give_finite_answers(metric, scal
 
 
 def test_an_item_that_everyone_rated_and_a_user_who_rated_everything():
-    profiles = {f"u{n}": {"hit": 4.0, f"i{n}": 2.0} for n in range(SAMPLE + 200)}
+    profiles = {f"u{n}": {"hit": 4.0, f"i{n}": 2.0} for n in range(MOST + 200)}
     profiles["glutton"] = {"hit": 5.0} | {f"i{n}": 1.0 + n % 5 for n in range(5_000)}
     cluster = settled(profiles, nodes=2, neighbours=5)
     circles = circles_of(cluster, ["glutton", *list(profiles)[::50]])
