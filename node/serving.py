@@ -20,6 +20,7 @@ from node.api.server import Server
 from node.cluster import addresses
 from node.config import C, ServerConfig
 from node.errors import StartError
+from node.usage import Trimmer
 from node.wire.transport import Transport
 
 log = logging.getLogger(__name__)
@@ -76,6 +77,7 @@ async def _serve(config: C, listener: socket.socket, build: Builder[C]) -> None:
         log.info("listening", extra={"address": address, "member": service.peers.me})
         _tune_process()
         service.start()
+        gateway.tasks.repeat(Trimmer().step, asyncio.Event())
         rejected = service.gossip.rejected
         rejected.add_done_callback(lambda _: stop.set())
         await _until_stopped(stop, config.parent)

@@ -1,7 +1,5 @@
 """One evaluation, through the public API alone. Of a hidden rating, only its ids are sent."""
 
-import resource
-import sys
 import time
 from dataclasses import dataclass
 from typing import Any, Self
@@ -21,6 +19,7 @@ from loadgen.evaluation import metrics
 from loadgen.evaluation.scores import Scorer
 from node.limits import MAX_DEADLINE
 from node.overlay.exact import exact_neighbours
+from node.usage import peak_memory
 from trustmesh import Client, Error, NotSettled
 
 METHODS = ("thesis", "blend")
@@ -119,7 +118,7 @@ def evaluate(client: Client, task: Task, plan: Plan) -> dict[str, Any]:
         "bytes": last.bytes,
         "memory": {
             "nodes": sum(member.memory or 0 for member in last.members),
-            "driver": _own_peak_memory(),
+            "driver": peak_memory(),
         },
         "seconds": seconds,
     }
@@ -164,8 +163,3 @@ def _overlay_quality(
         indexed.matrix, sample, settings["neighbours"], settings["similarity"], settings["scale"]
     )
     return metrics.overlay_quality(np.array(found), exact)
-
-
-def _own_peak_memory() -> int:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit

@@ -50,6 +50,17 @@ class Swap(Request[News]):
     news: News
 
 
+def regulars(me: str, others: list[str]) -> list[str]:
+    """Whom to visit of the sorted `others`: those 1, 2, 4, ... places further round.
+
+    News still crosses the cluster in a few hops, and so few connections stay open between visits.
+    """
+    if len(others) <= FEW_MEMBERS:
+        return others
+    here = bisect(others, me) - 1
+    return [others[(here + 2**power) % len(others)] for power in range(len(others).bit_length())]
+
+
 class Gossip:
     """`adopt` makes a newer charter durable and current; `on_pause` runs after a freeze."""
 
@@ -127,21 +138,12 @@ class Gossip:
         live = self._peers.others(running)
         suspects = [node for node in live if members.silence(node, now) >= SUSPECT_AFTER]
         dead = self._peers.others(self._peers.placement.placed - running)
-        chosen = {self._random.choice(group) for group in (self._regulars(live), dead) if group}
+        groups = regulars(self._peers.me or "", live), dead
+        chosen = {self._random.choice(group) for group in groups if group}
         suspects.sort(key=lambda node: -members.silence(node, now))
         for node in chosen.union(suspects[:PROBES]):
             self._tasks.start(self.swap(node))
         return PERIOD
-
-    def _regulars(self, live: list[str]) -> list[str]:
-        """Those 1, 2, 4, ... places further round the sorted members.
-
-        News still crosses the cluster in a few hops, and so few connections stay open in between.
-        """
-        if len(live) <= FEW_MEMBERS or not self._peers.me:
-            return live
-        here = bisect(live, self._peers.me) - 1
-        return [live[(here + 2**power) % len(live)] for power in range(len(live).bit_length())]
 
     async def _visit_seeds(self) -> float:
         await asyncio.gather(*(self._visit(seed, "-", _TIMEOUT) for seed in self._seeds))

@@ -25,6 +25,8 @@ BULK_ROWS = 1_000
 BULK_GAP, BULK_HOLD = 0.4, 15.0
 """Commits of `BULK_ROWS` less than the gap apart are a bulk load. Learning waits for its end, or
 for the hold."""
+_GAP_A_MEMBER = 0.1
+"""The gap is longer in a large cluster, where only some of a load's batches come to each node."""
 _PERIOD = 0.1
 _PARTS, _FEW, _MANY = 8, 256, 4_096
 """Owners are read in this many parts, of between so few and so many. Only one part's rows are
@@ -65,13 +67,17 @@ class Ingest:
 
     def loading(self) -> bool:
         now = time.monotonic()
-        return now - self._bulk_seen < BULK_GAP and now - self._bulk_began < BULK_HOLD
+        return now - self._bulk_seen < self._gap and now - self._bulk_began < BULK_HOLD
+
+    @property
+    def _gap(self) -> float:
+        return max(BULK_GAP, _GAP_A_MEMBER * len(self._peers.placement.running))
 
     def note_rows(self, count: int) -> None:
         if count >= BULK_ROWS:
             now = time.monotonic()
             # A load that never ends gives learning every other turn.
-            if now - self._bulk_seen >= BULK_GAP or now - self._bulk_began > 2 * BULK_HOLD:
+            if now - self._bulk_seen >= self._gap or now - self._bulk_began > 2 * BULK_HOLD:
                 self._bulk_began = now
             self._bulk_seen = now
 

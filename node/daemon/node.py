@@ -15,7 +15,6 @@ from node.daemon.ingest import Ingest
 from node.daemon.keeper import Keeper
 from node.daemon.messages import Condition, Extremes, Report, Span
 from node.daemon.owner import Owner
-from node.daemon.usage import peak_memory
 from node.errors import StartError
 from node.storage.adoption import Adoption
 from node.storage.database import Database
@@ -24,6 +23,7 @@ from node.storage.repair import Repair
 from node.storage.replication import Replication
 from node.storage.store import Store
 from node.tasks import Tasks, attempt
+from node.usage import peak_memory
 from node.wire.transport import Traffic, Transport
 
 _HOUSEKEEPING = 2.0

@@ -127,3 +127,14 @@ def test_a_settled_cluster_does_no_more_work(tastes):
     after = tastes.wait_until_settled(60)
     assert (after.rounds, after.sweeps) == (before.rounds, before.sweeps)
     assert (after.nodes, after.users, after.items, after.ratings) == (3, 40, 40, 40 * 38)
+
+
+def test_every_user_of_a_bulk_load_is_known_at_once_whoever_is_asked_first(client):
+    rows = [(f"u{user}", f"i{user % 50}", 1 + user % 5) for user in range(6_000)]
+    client.add_ratings(rows)
+    for user, item, rating in rows[::-1_000]:
+        answer = client.predict(user, item)
+        assert (answer.basis, answer.rating) == ("own", rating)
+    answers = client.predict_many([row[:2] for row in rows])
+    assert answers["rating"].to_list() == [row[2] for row in rows]
+    assert client.wait_until_settled(60).ratings == len(rows)
