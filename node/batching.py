@@ -15,36 +15,36 @@ class Batcher(Generic[G, Q, A]):
     """Questions of one group that arrive in the same turn of the event loop go together.
 
     `work` gives one answer for each question; one that is an exception is raised to its asker.
-    With `serial`, a group's next batch also waits for the last one, and grows meanwhile.
+    A group's next batch waits for the last one, and grows meanwhile: for `patience` seconds, or by
+    default for as long as it takes.
     """
 
     def __init__(
         self,
         work: Callable[[G, list[Q]], Awaitable[Sequence[A | Exception]]],
         tasks: Tasks,
-        serial: bool = False,
+        patience: float | None = None,
     ) -> None:
         self._work = work
         self._tasks = tasks
-        self._serial = serial
+        self._patience = patience
+        self._latest: dict[G, asyncio.Task[None]] = {}
         self._waiting: dict[G, list[tuple[Q, asyncio.Future[A]]]] = {}
 
     def ask(self, group: G, question: Q) -> asyncio.Future[A]:
         future: asyncio.Future[A] = asyncio.get_running_loop().create_future()
         if group not in self._waiting:
             self._waiting[group] = []
-            self._tasks.start(self._serve(group))
+            self._latest[group] = self._tasks.start(self._serve(group, self._latest.get(group)))
         self._waiting[group].append((question, future))
         return future
 
-    async def _serve(self, group: G) -> None:
-        if not self._serial:
-            await self._answer(group, self._waiting.pop(group))
-            return
-        while batch := self._waiting[group]:
-            self._waiting[group] = []
-            await self._answer(group, batch)
-        del self._waiting[group]
+    async def _serve(self, group: G, last: asyncio.Task[None] | None) -> None:
+        if last:
+            await asyncio.wait([last], timeout=self._patience)
+        await self._answer(group, self._waiting.pop(group))
+        if self._latest.get(group) is asyncio.current_task():
+            del self._latest[group]
 
     async def _answer(self, group: G, batch: list[tuple[Q, asyncio.Future[A]]]) -> None:
         answers: Sequence[A | Exception]

@@ -18,6 +18,8 @@ class Table:
         self._slots: Ints = np.full(1, NOBODY, np.int32)
         self._free: Ints = np.empty(0, np.int32)
         self._guide: Ints | None = None
+        self._sought = 0
+        """Keys that have been looked for since one was last added or removed."""
 
     def __len__(self) -> int:
         return len(self._sorted) - 1
@@ -28,7 +30,9 @@ class Table:
 
     def find(self, keys: Keys) -> Ints:
         """Each key's slot, or `NOBODY`; any shape."""
-        at = self._guided_search(keys) if keys.size > 400 else self._sorted.searchsorted(keys)
+        self._sought += keys.size
+        guided = keys.size > 400 and self._sought > len(self._sorted) // 8  # repays making a guide
+        at = self._guided_search(keys) if guided else self._sorted.searchsorted(keys)
         return np.where(self._sorted.take(at) == keys, self._slots.take(at), NOBODY)
 
     def present(self, keys: Keys) -> Ints:
@@ -47,8 +51,7 @@ class Table:
             given, self._free = self._free[: len(new)], self._free[len(new) :]
             self.keys[given] = new
             at = self._sorted.searchsorted(new)
-            self._sorted = np.insert(self._sorted, at, new)
-            self._slots, self._guide = np.insert(self._slots, at, given), None
+            self._index(np.insert(self._sorted, at, new), np.insert(self._slots, at, given))
             slots[missing] = given[new.searchsorted(keys[missing])]
         return slots
 
@@ -57,11 +60,13 @@ class Table:
         if not len(slots):
             return
         at = self._sorted.searchsorted(self.keys[slots])
-        self._sorted = np.delete(self._sorted, at)
-        self._slots, self._guide = np.delete(self._slots, at), None
+        self._index(np.delete(self._sorted, at), np.delete(self._slots, at))
         self._free = np.concatenate([self._free, slots.astype(np.int32)])
         for column in self._columns().values():
             column[slots] = column[-1]
+
+    def _index(self, ordered: Keys, slots: Ints) -> None:
+        self._sorted, self._slots, self._guide, self._sought = ordered, slots, None, 0
 
     def _guided_search(self, keys: Keys) -> Ints:
         """As `searchsorted`, but quicker: keys are hashes, so their top bits say where to look."""

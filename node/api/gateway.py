@@ -23,6 +23,8 @@ SECONDS = 30.0
 """For a call whose caller sets no deadline."""
 RETRY_SECONDS = 12.0
 """How long an owner that fails is tried again: enough for the next holder to take over."""
+_GATHER_SECONDS = 0.02
+"""How long questions may gather while their owner works on earlier ones."""
 
 
 class Host(Protocol):
@@ -44,7 +46,7 @@ class Gateway:
         self.peers = host.peers
         self.secrets = secrets
         self.tasks = Tasks()
-        self._batcher: Batcher[Any, Any, Any] = Batcher(self._answer, self.tasks)
+        self._batcher: Batcher[Any, Any, Any] = Batcher(self._answer, self.tasks, _GATHER_SECONDS)
 
     def together(
         self, work: Callable[..., Any], name: str, options: tuple[Any, ...], question: object

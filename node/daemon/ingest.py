@@ -52,7 +52,7 @@ class Ingest:
         self._marked: dict[int, str] = {}
         self._reading: dict[int, str] = {}
         """By key: the owners that have yet to be read, and those that are being taken in."""
-        self._passes: Batcher[None, list[int], None] = Batcher(self._pass, tasks, serial=True)
+        self._passes: Batcher[None, list[int], None] = Batcher(self._pass, tasks)
         self._taking_all = asyncio.Lock()
         self._passing = False
         self._moved, self._moving = True, False

@@ -45,10 +45,10 @@ class Replication:
         self._store = store
         self._tasks = tasks
         self._on_commit = on_commit
-        self._commits: Batcher[int, Sequence[Row], None] = Batcher(self._commit, tasks, serial=True)
+        self._commits: Batcher[int, Sequence[Row], None] = Batcher(self._commit, tasks)
         # One copy at a time to each holder, so that one that hangs ties up one connection.
         self._sends: Batcher[tuple[str, int], list[Row], Copied]
-        self._sends = Batcher(self._copy, tasks, serial=True)
+        self._sends = Batcher(self._copy, tasks)
         self._highest = [0] * PARTITIONS
         self._in_flight: Counter[str] = Counter()
         self._copies: set[asyncio.Task[Copied | Refusal]] = set()
