@@ -25,7 +25,7 @@ PARTS = ("mean", "user", "item", "taste", "neighbours")
 
 BLEND_TTL = 0
 """Default search range of `blend`. Recursion adds nothing measurable to its accuracy."""
-_CHUNKS = (4_000, 2_000, 200, 8)
+_CHUNKS = (4_000, 2_000, 400, 8)
 """Pairs worked on together, by ttl; each level multiplies the memory by the neighbourhood size."""
 
 
