@@ -180,7 +180,7 @@ class MemoryCluster:
     def _deliver(self, names: list[str]) -> None:
         for node, at in self.placement.split(keys_of(names)):
             owners = [names[place] for place in at]
-            ratings = [(o, *row) for o in owners for row in self._ratings.get(o, {}).items()]
-            links = [(o, friend, 1) for o in owners for friend in sorted(self._links.get(o, ()))]
+            ratings = {o: (it, it.values()) for o in owners if (it := self._ratings.get(o))}
+            links = {o: (sorted(to), [1.0] * len(to)) for o in owners if (to := self._links.get(o))}
             records = [self._records[owner] for owner in owners if owner in self._records]
             self.engines[node].take_in(Holdings.of(owners, ratings, links, records))

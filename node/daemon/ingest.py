@@ -102,11 +102,14 @@ class Ingest:
         self.replace()
 
     async def step(self) -> float:
-        if self._moved or not self.loading():
+        # Reading is not undone by further batches, so it may start at the first lull.
+        if self._moved or not self.loading() or time.monotonic() - self._bulk_seen > self._gap / 4:
             await self.catch_up()
         if not self.behind:
             return 60.0
-        await asyncio.sleep(_PERIOD)  # lets a stream of writes gather
+        await asyncio.sleep(
+            _PERIOD / 5 if self.loading() else _PERIOD
+        )  # lets a stream of writes gather
         return 0
 
     async def catch_up(self) -> None:
@@ -191,4 +194,4 @@ def _holdings(owners: Owners, db: Database) -> Holdings:
         records.append(Record(item, title, tuple(categories)))
     names = [name for some in owners.values() for name in some or ()]
     names += [record.item for record in records]
-    return Holdings.of(names, db.values(owners, RATING), db.values(owners, LINK), records)
+    return Holdings.of(names, db.lists(owners, RATING), db.lists(owners, LINK), records)

@@ -1,10 +1,9 @@
 """Durable rows, as the engine takes them in."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from operator import itemgetter
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +11,8 @@ from node.arrays import Keys
 from node.ids import keys_of
 from node.profiles import Batch
 
-Values = Sequence[tuple[str, str, Any]]
-"""(owner, key, value), with each owner's rows together."""
+Lists = Mapping[str, tuple[Iterable[str], Collection[float]]]
+"""By owner: the keys of its rows, and their values."""
 
 
 class Record(NamedTuple):
@@ -35,21 +34,20 @@ class Holdings:
 
     @classmethod
     def of(
-        cls, owners: Sequence[str], ratings: Values, links: Values, records: list[Record]
+        cls, owners: Sequence[str], ratings: Lists, links: Lists, records: list[Record]
     ) -> "Holdings":
         """`owners` are included even if they have no rows left."""
-        lengths = {user: len(list(rows)) for user, rows in groupby(map(itemgetter(0), ratings))}
-        friends = {
-            user: keys_of(map(itemgetter(1), rows)) for user, rows in groupby(links, itemgetter(0))
-        }
+        lengths = {user: len(values) for user, (_, values) in ratings.items()}
+        friends = {user: keys_of(keys) for user, (keys, _) in links.items()}
         names = list(dict.fromkeys([*lengths, *friends, *owners]))
-        rated = list(map(itemgetter(1), ratings))
+        rated = list(chain.from_iterable(keys for keys, _ in ratings.values()))
+        given = chain.from_iterable(values for _, values in ratings.values())
         items = {item: column for column, item in enumerate(dict.fromkeys(rated))}
         batch = Batch(
             users=keys_of(names),
             lengths=np.array([lengths.get(name, 0) for name in names], np.int32),
             items=keys_of(items),
             columns=np.fromiter(map(items.__getitem__, rated), np.int32, len(rated)),
-            values=np.fromiter(map(itemgetter(2), ratings), np.float32, len(rated)),
+            values=np.fromiter(given, np.float32, len(rated)),
         )
         return cls(names, batch, list(items), [friends.get(name) for name in names], records)

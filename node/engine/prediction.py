@@ -119,7 +119,7 @@ class Predictor:
         supported = found.support > 0
         result.basis[supported] = (RECURSIVE + found.direct)[supported]
         own = self.state.own
-        rated, at = own.locate(own.users.find(users), own.items.find(items))
+        rated, at = own.locate_many(own.users.find(users), own.items.find(items))
         if len(rated):
             result.rating[rated], result.quantiles[rated] = own.ratings[at], own.ratings[at, None]
             result.basis[rated], result.support[rated], result.partial[rated] = OWN, 1, False

@@ -100,7 +100,7 @@ class Recursion:
         own, hoods, cache = self.state.own, self.overlay.hoods, self.overlay.cache
         profiles = self.state.rated_slots(users)
         slots = np.where(profiles == NOBODY, NOBODY, hoods.find(users))
-        slots[own.locate(profiles, own.items.find(items))[0]] = NOBODY
+        slots[own.locate_many(profiles, own.items.find(items))[0]] = NOBODY
         members = hoods.members.take(slots, axis=0)
         found, at = cache.locate_many(members, cache.items.find(items)[:, None])
         pairs, places = np.divmod(found, members.shape[1])

@@ -34,6 +34,7 @@ DO UPDATE SET value = excluded.value, stamp = excluded.stamp WHERE excluded.stam
 _AT_ONCE = 128
 """Rows in one statement. Each statement must win the interpreter's lock back from other threads."""
 _UPSERT_ONE, _UPSERT_MANY = (_UPSERT.format(",".join(["(?,?,?,?,?,?)"] * n)) for n in (1, _AT_ONCE))
+_LIVING = "AND kind = {:d} AND value IS NOT NULL"
 _OWNERS = "owner IN (SELECT value FROM json_each(:owners))"
 # The product makes the sum tell {1, 4} from {2, 3}; each term is below 2^40, so it cannot overflow.
 _DIGEST = "count(*), coalesce(sum((stamp % 2147483629) * (stamp % 2147483587) % 1099511627689), 0)"
@@ -110,8 +111,13 @@ class Database:
 
     def values(self, owners: Owners, kind: int) -> list[tuple[str, str, Any]]:
         """(owner, key, value) of the living rows of one kind, each owner's together."""
-        living = f"AND kind = {kind:d} AND value IS NOT NULL"
-        return self._select("owner, key, value", owners, living)
+        return self._select("owner, key, value", owners, _LIVING.format(kind))
+
+    def lists(self, owners: Owners, kind: int) -> dict[str, tuple[list[str], list[Any]]]:
+        """The same as each owner's keys and values, the numbers to 15 digits. It is far quicker."""
+        both = "json_array(json_group_array(key), json_group_array(value))"
+        found = self._select(f"owner, {both}", owners, f"{_LIVING.format(kind)} GROUP BY owner")
+        return {owner: tuple(orjson.loads(text)) for owner, text in found}
 
     def get(self, partition: int, owner: str, kind: int, key: str) -> Row | None:
         query = "SELECT * FROM rows WHERE partition = ? AND owner = ? AND kind = ? AND key = ?"
