@@ -47,6 +47,7 @@ class CellIndex:
             found.append(live.take(hit))
             positions.append(at.take(hit))
             places = self._next(places, wanted)
+            places[hit] = 0  # they are done, and this place is in the processor's cache
             at = self._positions.take(places)
             on = np.flatnonzero((at != NOBODY) & ~same)
             live, wanted, places, at = live.take(on), wanted.take(on), places.take(on), at.take(on)

@@ -38,10 +38,9 @@ def by_data(task: Task) -> Iterator[Measure]:
     yield small
     for crowding in (2, TIMES):
         train, test = (_copies(rows, crowding) for rows in (task.train, task.test))
+        larger = replace(task, train=train, test=test)
         shape = f"{crowding} times the raters an item"
-        large = _cost(
-            f"{train.height:,} ratings, {shape}", replace(task, train=train, test=test), NODES
-        )
+        large = _cost(f"{train.height:,} ratings, {shape}", larger, NODES)
         memory = (large.beside["peak MiB a node"] or 0) / (small.beside["peak MiB a node"] or 1)
         times = [large.values[0] / small.values[0]]
         yield from (

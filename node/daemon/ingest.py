@@ -107,9 +107,8 @@ class Ingest:
             await self.catch_up()
         if not self.behind:
             return 60.0
-        await asyncio.sleep(
-            _PERIOD / 5 if self.loading() else _PERIOD
-        )  # lets a stream of writes gather
+        # A stream of writes is left to gather; a bulk load is watched for its lull.
+        await asyncio.sleep(_PERIOD / 5 if self.loading() else _PERIOD)
         return 0
 
     async def catch_up(self) -> None:
