@@ -51,8 +51,12 @@ class Tasks:
 
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self._running.discard(task)
-        if not task.cancelled() and (error := task.exception()):
-            _report(error)
+        _report_failure(task)
+
+
+def _report_failure(work: asyncio.Future[Any]) -> None:
+    if not work.cancelled() and (error := work.exception()):
+        _report(error)
 
 
 def _report(error: BaseException) -> None:
@@ -68,6 +72,16 @@ async def attempt(work: Awaitable[T]) -> T | Refusal:
         return await work
     except Refusal as refusal:
         return refusal
+
+
+async def to_the_end(work: Awaitable[T]) -> T:
+    """It goes on if the caller is cancelled, and its failure is then reported like a task's."""
+    future = asyncio.ensure_future(work)
+    try:
+        return await asyncio.shield(future)
+    except asyncio.CancelledError:
+        future.add_done_callback(_report_failure)
+        raise
 
 
 def all_of(calls: Sequence[Awaitable[None]]) -> Awaitable[object]:

@@ -16,6 +16,7 @@ from node.storage.database import Database
 from node.storage.messages import Write
 from node.storage.rows import ERASED, LEARNED, LINK, RATING, TICKET
 from node.storage.store import Store
+from node.tasks import to_the_end
 
 
 class Friends:
@@ -63,7 +64,7 @@ class Friends:
 
     async def _spend(self, spend: Spend, deadline: float) -> Spent:
         # Shielded, so that the lock is held until the commit even if the caller has gone.
-        return await asyncio.shield(self._spend_once(spend, deadline))
+        return await to_the_end(self._spend_once(spend, deadline))
 
     async def _spend_once(self, spend: Spend, deadline: float) -> Spent:
         partition = partitions_of(key_of(spend.user))

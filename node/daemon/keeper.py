@@ -7,6 +7,7 @@ from node.cluster.charter import Allegiance
 from node.cluster.peers import Peers
 from node.errors import Unavailable
 from node.storage.folder import Folder, Identity
+from node.tasks import to_the_end
 
 
 class Keeper:
@@ -28,7 +29,7 @@ class Keeper:
             self._vouched = standing
 
     async def save(self) -> None:
-        await asyncio.shield(self._save())
+        await to_the_end(self._save())
 
     async def _save(self) -> None:
         async with self._lock:

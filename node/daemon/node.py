@@ -22,7 +22,7 @@ from node.storage.folder import Folder, Identity
 from node.storage.repair import Repair
 from node.storage.replication import Replication
 from node.storage.store import Store
-from node.tasks import Tasks, attempt
+from node.tasks import Tasks, attempt, to_the_end
 from node.usage import peak_memory
 from node.wire.transport import Traffic, Transport
 
@@ -90,7 +90,7 @@ class Node:
         return self.gossip.joined.is_set() and self._repair.caught_up and self._ingest.has(owned)
 
     async def adopt(self, charter: Charter) -> None:
-        await asyncio.shield(self._adopt(charter))
+        await to_the_end(self._adopt(charter))
 
     async def _adopt(self, charter: Charter) -> None:
         async with self._adopting:

@@ -17,7 +17,7 @@ from node.engine.engine import Engine
 from node.engine.inspection import Summary
 from node.engine.steps import Steps
 from node.errors import Unavailable
-from node.tasks import Tasks
+from node.tasks import Tasks, to_the_end
 
 T = TypeVar("T")
 
@@ -71,7 +71,7 @@ class Runner:
         self._queued += 1
         future = asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
         future.add_done_callback(self._dequeue)
-        return await asyncio.shield(future)
+        return await to_the_end(future)
 
     async def change(self, work: Callable[..., object], *arguments: Any) -> None:
         """Do something that may leave work for learning or gossip."""

@@ -18,6 +18,7 @@ from node.ids import PARTITIONS
 from node.storage.database import Database, is_damage
 from node.storage.folder import Folder
 from node.storage.rows import ERASED, NOTHING, Digest, Row
+from node.tasks import to_the_end
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -70,7 +71,7 @@ class Store:
 
     async def run(self, work: Callable[[Database], T]) -> T:
         """Work that has been queued is done even if the caller is cancelled."""
-        return await asyncio.shield(asyncio.wrap_future(self._thread.submit(self._guarded, work)))
+        return await to_the_end(asyncio.wrap_future(self._thread.submit(self._guarded, work)))
 
     async def merge(self, rows: Sequence[Row], epoch: int) -> dict[int, set[str]]:
         """Commit rows, and return their owners by partition."""
