@@ -40,7 +40,18 @@ class ServerConfig(BaseSettings):
         description="Authenticates peers. With two, FIRST,SECOND, the first signs and both are "
         "accepted. Prefer the variable: other users can see a command line.",
     )
-    api_key: SecretStr | None = Field(None, description="API calls must send it as a bearer token.")
+    cluster: ClusterId | None = Field(
+        None, description="The cluster's name. Servers of two names refuse each other."
+    )
+    api_key: SecretStr | None = Field(
+        None, description="The operator's bearer token, which allows every API call."
+    )
+    write_key: SecretStr | None = Field(
+        None, description="The application's token: it also stores, reads and deletes users' rows."
+    )
+    read_key: SecretStr | None = Field(
+        None, description="A token that only asks for predictions, lists, items and the status."
+    )
     open: bool = Field(False, description="Serve the API beyond loopback without a key.")
     hosts: Annotated[list[str], NoDecode, _Listed] = Field(
         [], description="Domain names under which an API without a key may be called."
@@ -63,7 +74,16 @@ class ServerConfig(BaseSettings):
             raise ValueError(f"a secret needs at least {SHORTEST_SECRET} characters")
         if (self.tls_key or self.tls_ca) and not self.tls_cert:
             raise ValueError("--tls-key and --tls-ca need --tls-cert")
+        if self.keys and not (self.secret or self.api_key):
+            raise ValueError("--read-key and --write-key need --secret or --api-key")
+        credentials = [*self.keys, *self.secret]
+        if any(key and credentials.count(key) > 1 for key in (self.write_key, self.read_key)):
+            raise ValueError("--read-key and --write-key must differ from other keys and secrets")
         return self
+
+    @property
+    def keys(self) -> list[SecretStr]:
+        return [key for key in (self.api_key, self.write_key, self.read_key) if key]
 
     @property
     def secrets(self) -> list[bytes]:
@@ -80,11 +100,11 @@ class NodeConfig(ServerConfig):
     user: str | None = Field(
         None, min_length=1, max_length=MAX_ID, description="Whom a call without `user` is about."
     )
-    cluster: ClusterId | None = Field(
-        None, description="The cluster's name, the same on every node. Default: made up."
-    )
     new: bool = Field(
-        False, description="The cluster holds no data yet, so do not wait for older members."
+        False, description="Found a cluster if --join leads to none. For the first start only."
+    )
+    expect: int | None = Field(
+        None, ge=1, description="Found a cluster once this many empty nodes have met."
     )
     pool: bool = Field(
         False, description="--data is shared: take its first free numbered folder, adopt orphans."

@@ -56,7 +56,7 @@ def _check_exposure(config: ServerConfig, listener: socket.socket) -> None:
         return
     if not config.secret:
         raise StartError("listening beyond loopback needs a cluster secret; set TRUSTMESH_SECRET")
-    if not (config.api_key or config.open):
+    if not (config.keys or config.open):
         raise StartError(
             "listening beyond loopback needs TRUSTMESH_API_KEY, or --open to let anyone call"
         )
