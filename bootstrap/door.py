@@ -3,7 +3,8 @@
 import socket
 import time
 
-from node.cluster.charter import Allegiance, Charter
+from bootstrap.mirror import Mirror
+from node.cluster.cluster_id import ClusterId
 from node.cluster.gossip import Gossip
 from node.cluster.members import Members
 from node.cluster.peers import Peers
@@ -15,8 +16,9 @@ class FrontDoor:
     user: str | None = None
 
     def __init__(self, config: ServerConfig, _: socket.socket, transport: Transport) -> None:
-        self.peers = Peers(Members(None, (), time.monotonic()), Allegiance(), Charter(), transport)
-        self.gossip = Gossip(self.peers, config.join, self.adopt)
+        members = Members(None, (), time.monotonic())
+        self.peers = Peers(members, ClusterId(name=config.cluster), transport)
+        self.gossip = Gossip(self.peers, config.join, Mirror(self.peers))
 
     @property
     def ready(self) -> bool:
@@ -28,7 +30,3 @@ class FrontDoor:
 
     async def close(self) -> None:
         """There is nothing to flush."""
-
-    async def adopt(self, charter: Charter) -> None:
-        if charter.version > self.peers.charter.version:
-            self.peers.charter = charter

@@ -23,7 +23,9 @@ MAX_NODES = 200
 """Guards against a slip of the finger: each process takes some 50 MiB before any data."""
 HOST = "127.0.0.1"
 
-_NOT_INHERITED = tuple(f"TRUSTMESH_{name}" for name in ("JOIN", "ADVERTISE", "USER", "TLS", "LOG"))
+_NOT_INHERITED = tuple(
+    f"TRUSTMESH_{name}" for name in ("JOIN", "ADVERTISE", "USER", "TLS", "LOG", "NEW", "EXPECT")
+)
 """Prefixes of variables that are meant for some other cluster, or could hide a port's log line."""
 
 
@@ -70,11 +72,13 @@ class LocalCluster:
                 self.folder / "bootstrap", ["bootstrap", "--listen", self._door], self._environment
             )
             stack.callback(lambda: stop_all([self.bootstrap, *self.nodes]))
-            for folder in node_folders(self.folder):
-                self._start(folder, {})
-            new = {"TRUSTMESH_NEW": str(not self.nodes)}
+            # They found a cluster only if every one of them is empty.
+            folders = node_folders(self.folder)
+            expect = {"TRUSTMESH_EXPECT": str(max(self._count, len(folders)))}
+            for folder in folders:
+                self._start(folder, expect)
             while len(self.nodes) < self._count:
-                self.add(new)
+                self.add(expect)
             self._cleanup = stack.pop_all()
         return self
 

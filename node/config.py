@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_v
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from node.cluster.addresses import HostPort
-from node.cluster.charter import ClusterId
+from node.cluster.cluster_id import Label
 from node.limits import MAX_ID
 
 SHORTEST_SECRET = 16
@@ -40,7 +40,7 @@ class ServerConfig(BaseSettings):
         description="Authenticates peers. With two, FIRST,SECOND, the first signs and both are "
         "accepted. Prefer the variable: other users can see a command line.",
     )
-    cluster: ClusterId | None = Field(
+    cluster: Label | None = Field(
         None, description="The cluster's name. Servers of two names refuse each other."
     )
     api_key: SecretStr | None = Field(

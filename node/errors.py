@@ -4,6 +4,10 @@
 class Refusal(Exception):
     status = 400
 
+    @property
+    def peer_status(self) -> int:
+        return self.status
+
 
 class Unauthorised(Refusal):
     status = 401
@@ -41,11 +45,20 @@ class Silent(Unavailable):
     """A node did not answer at all, as against one that said that it cannot."""
 
 
+class Unwritable(Unavailable):
+    """A disk has failed, or holders are known to be down, so a retry within seconds is no use."""
+
+    @property
+    def peer_status(self) -> int:
+        return 507
+
+
 class StartError(Exception):
     """A server cannot start as it was told to. The message is for the person who started it."""
 
 
-_BY_STATUS = {kind.status: kind for kind in Refusal.__subclasses__()} | {400: Refusal}
+_BY_STATUS = {kind.status: kind for kind in Refusal.__subclasses__()}
+_BY_STATUS |= {400: Refusal, 507: Unwritable}
 
 
 def refusal(status: int, detail: str) -> Refusal:

@@ -8,6 +8,7 @@ PROGRAM = "trustmesh-node"
 def main() -> None:
     # Before numpy loads: its threads would only fight those of the other nodes on this host.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.umask(0o077)
     from node.config import NodeConfig, parse
 
     config = parse(NodeConfig, PROGRAM)  # first, so that --help does not wait for the rest to load

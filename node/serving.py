@@ -78,8 +78,6 @@ async def _serve(config: C, listener: socket.socket, build: Builder[C]) -> None:
         _tune_process()
         service.start()
         gateway.tasks.repeat(Trimmer().step, asyncio.Event())
-        rejected = service.gossip.rejected
-        rejected.add_done_callback(lambda _: stop.set())
         await _until_stopped(stop, config.parent)
 
         await service.gossip.stop()
@@ -90,8 +88,6 @@ async def _serve(config: C, listener: socket.socket, build: Builder[C]) -> None:
         await service.close()
     finally:
         await transport.close()
-    if rejected.done():
-        raise StartError(rejected.result())
     log.info("stopped")
 
 

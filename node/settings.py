@@ -15,6 +15,8 @@ from pydantic import (
 
 from node.limits import MAX_NEIGHBOURS, MAX_RATING, MAX_TTL
 
+MAX_ROUNDS = 10**9
+
 
 def _whole(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() else value
@@ -85,11 +87,18 @@ class SettingsChange(BaseModel):
         "Unset: 1 with `homes`, 30 with `plain`.",
     )
     max_rounds: Whole | None = Field(
-        None, ge=1, description="For experiments: a node stops gossiping after this many rounds."
+        None,
+        ge=1,
+        le=MAX_ROUNDS,
+        description="For experiments: a node stops gossiping after this many rounds.",
     )
     view: Whole = Field(20, ge=4, le=200, description="Cyclon's c: entries in a random view.")
-    healing: Whole = Field(1, ge=0, description="Cyclon's H: oldest entries dropped in a shuffle.")
-    swap: Whole = Field(9, ge=0, description="Cyclon's S: sent entries dropped in a shuffle.")
+    healing: Whole = Field(
+        1, ge=0, le=100, description="Cyclon's H: oldest entries dropped in a shuffle."
+    )
+    swap: Whole = Field(
+        9, ge=0, le=100, description="Cyclon's S: sent entries dropped in a shuffle."
+    )
     peer: Literal["oldest", "random"] = Field("oldest", description="Whom Cyclon shuffles with.")
     sharpness: StrictFloat = Field(
         6.0, ge=0, le=1_000, description="Beta of the logit rule by which `/ask` chooses."

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
+from uuid import uuid4
 
 from node.limits import MAX_BATCH
 from trustmesh.errors import BadArgument, Error, NotSettled, Unavailable
@@ -203,7 +204,8 @@ class Client:
 
     def feedback(self, ticket: str, rating: float) -> dict[str, Any]:
         """Rate what `ask` gave, which updates the trust in the friend that it came through."""
-        return self.request("POST", "/feedback", body={"ticket": ticket, "rating": rating})
+        body = {"ticket": ticket, "rating": rating, "idempotency_key": uuid4().hex}
+        return self.request("POST", "/feedback", body=body)
 
     # The cluster
 
@@ -234,7 +236,11 @@ class Client:
         With `keep_live_data`, a cluster that holds any raises `Conflict` instead. After a reset
         for evaluation, the cluster takes writes only from this client.
         """
-        body = {"purpose": purpose, "keep_live_data": keep_live_data}
+        body = {
+            "purpose": purpose,
+            "keep_live_data": keep_live_data,
+            "idempotency_key": uuid4().hex,
+        }
         epoch = self.request("POST", "/reset", body=body)["epoch"]
         mark = {_EVALUATION: epoch if purpose == "evaluation" else None}
         self._transport.headers = without_none(self._transport.headers | mark)

@@ -1,19 +1,20 @@
-"""Routes that change the whole cluster. Each needs most of its nodes to be running."""
+"""Routes that change the whole cluster. One node carries each change out."""
 
-import asyncio
+import secrets
 import time
-from dataclasses import replace
+from collections.abc import Callable
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
-from node.api.fields import Body
-from node.api.gateway import RETRY_SECONDS, SECONDS, Gateway
-from node.api.status import status
+from node.api.fields import Body, IdempotencyKey
+from node.api.gateway import NO_NODES, SECONDS, Gateway
 from node.cluster.charter import Charter, Purpose
 from node.cluster.members import NodeId
-from node.daemon.messages import Extremes
-from node.errors import Conflict, NotFound, Unavailable
-from node.settings import Scale, Settings, SettingsChange
+from node.daemon.messages import Configure, Reset, Retire
+from node.errors import Unavailable
+from node.settings import Settings, SettingsChange
+from node.wire.codec import Reply, Request
 
 _BROADCASTS = 3
 
@@ -21,6 +22,7 @@ _BROADCASTS = 3
 class ResetBody(Body):
     purpose: Purpose = "live"
     keep_live_data: bool = False
+    idempotency_key: IdempotencyKey = Field(default_factory=lambda: secrets.token_hex(12))
 
 
 class RetireBody(Body):
@@ -37,26 +39,18 @@ class Retired(TypedDict):
 
 async def settings(gateway: Gateway) -> Settings:
     """The cluster's settings."""
+    gateway.peers.require_membership()
     if not gateway.peers.placement.placed:
-        raise Unavailable("no node has joined yet")
+        raise Unavailable(NO_NODES)
     return gateway.peers.charter.settings
 
 
 async def configure(gateway: Gateway, body: SettingsChange) -> Settings:
     """Change the settings that are given, for the whole cluster, and keep the rest."""
-    peers, epoch = gateway.peers, gateway.peers.charter.epoch
-    await _reach_majority(gateway)
-    scale = body.applied_to(peers.charter.settings).scale
-    if scale != peers.charter.settings.scale:
-        await _check_ratings_fit(gateway, scale)
-    charter = peers.charter
-    if charter.epoch != epoch:
-        raise Unavailable("the cluster is being reset")
-    new = body.applied_to(charter.settings)
-    if new != charter.settings:
-        peers.clock.observe(charter.stamp)
-        await _proclaim(gateway, replace(charter, stamp=peers.clock.stamps(1)[0], settings=new))
-    return new
+    changes = body.model_dump(exclude_unset=True)
+    charter = await _submit(gateway, lambda sent: Configure(sent, changes))
+    await _catch_up(gateway, charter)
+    return charter.settings
 
 
 async def reset(gateway: Gateway, body: ResetBody) -> Epoch:
@@ -65,65 +59,36 @@ async def reset(gateway: Gateway, body: ResetBody) -> Epoch:
     With `keep_live_data`, a cluster that holds any refuses. After a reset for `evaluation`, a write
     must send the epoch in the header `Trustmesh-Evaluation`.
     """
-    peers = gateway.peers
-    await _reach_majority(gateway)
-    if body.keep_live_data and peers.charter.purpose == "live":
-        found = await status(gateway)
-        if not found["empty"]:
-            raise Conflict("the cluster holds live data; `loadgen reset` empties it")
-        if not found["complete"]:
-            raise Unavailable("cannot tell whether the cluster is empty until all of it answers")
-    epoch = max(peers.charter.epoch + 1, peers.clock.stamps(1)[0])
-    await _proclaim(gateway, Charter(epoch, purpose=body.purpose))
-    return {"epoch": str(epoch)}
+    key = body.idempotency_key
+    charter = await _submit(gateway, lambda at: Reset(at, body.purpose, body.keep_live_data, key))
+    await _catch_up(gateway, charter)
+    return {"epoch": str(dict(charter.resets)[key])}
 
 
 async def retire(gateway: Gateway, body: RetireBody) -> Retired:
     """Take a node out for good, running or dead. Its partitions move to the others."""
-    peers = gateway.peers
-    await gateway.host.gossip.broadcast()
-    if body.node not in peers.members.entries:
-        raise NotFound(f"there is no node {body.node}")
-    if not (peers.placement.placed & peers.placement.running) - {body.node}:
-        raise Conflict("no other running node could take its rows")
-    peers.members.retire(body.node)
-    peers.review()
+    await _submit(gateway, lambda sent: Retire(sent, body.node))
     await gateway.host.gossip.broadcast()
     return {"retired": body.node}
 
 
-async def _check_ratings_fit(gateway: Gateway, scale: Scale) -> None:
-    placement = gateway.peers.placement
-    requests = dict.fromkeys(placement.running, Extremes())
-    spans = await gateway.peers.call_each(requests, time.monotonic() + SECONDS)
-    if not all(spans.keys() & holders for holders in placement.holders):
-        raise Unavailable("the scale cannot change while some ratings are out of reach")
-    for rating in (end for span in spans.values() for end in span.ends or ()):
-        if not scale[0] <= rating <= scale[1]:
-            raise Conflict(f"the cluster holds a rating of {rating:g}, which is off that scale")
+async def _submit(gateway: Gateway, make: Callable[[int], Request[Reply]]) -> Reply:
+    """Give a change, which is safe to repeat, to the first running node that can carry it out."""
+    peers, deadline = gateway.peers, time.monotonic() + SECONDS
+    peers.require_membership()
+    failures = []
+    for node in sorted(peers.placement.running):
+        try:
+            return await peers.insist(node, make(peers.clock.now()), deadline)
+        except Unavailable as error:
+            failures.append(error)
+    # A node's own reason says more than another's silence.
+    explained = [error for error in failures if type(error) is Unavailable]
+    raise (explained or failures or [Unavailable(NO_NODES)])[0]
 
 
-async def _proclaim(gateway: Gateway, charter: Charter) -> None:
-    await gateway.host.adopt(charter)
-    await _reach_majority(gateway)
-
-
-async def _reach_majority(gateway: Gateway) -> None:
-    """Swap news with every node, which leaves both sides with the later charter."""
-    peers = gateway.peers
-    if not peers.me and not peers.placement.placed:
-        raise Unavailable("no node has joined yet")
-    try:
-        await asyncio.wait_for(gateway.host.gossip.joined.wait(), RETRY_SECONDS)
-    except TimeoutError:
-        raise Unavailable("this node has not joined its cluster yet") from None
-    reached = {peers.me}
+async def _catch_up(gateway: Gateway, charter: Charter) -> None:
+    """The caller's next request must meet the new charter here too."""
     for _ in range(_BROADCASTS):
-        reached |= await gateway.host.gossip.broadcast()
-        placed = peers.placement.placed
-        if 2 * len(reached & placed) > len(placed):
-            return
-    raise Unavailable(
-        f"only {len(reached & placed)} of {len(placed)} nodes answered; "
-        "start the others, or retire those that are gone"
-    )
+        if gateway.peers.charter.version < charter.version:
+            await gateway.host.gossip.broadcast()

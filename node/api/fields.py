@@ -33,6 +33,14 @@ Id = Annotated[str, GetPydanticSchema(_id_schema), WithJsonSchema({"anyOf": [_TE
 Name = Annotated[str, Field(min_length=1, max_length=MAX_ID, pattern=NO_NUL)]
 """An id in a query, or a category."""
 
+IdempotencyKey = Annotated[
+    str,
+    Field(
+        pattern=r"^[A-Za-z0-9_.-]{1,64}$",
+        description="Make it up for each operation. A repeat with the same one changes nothing.",
+    ),
+]
+
 TTL = Field(ge=0, le=MAX_TTL, description="Levels of neighbours' neighbours to ask.")
 Deadline = Annotated[
     float,

@@ -10,7 +10,7 @@ from typing import Annotated
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from node.api.fields import Body, Deadline, Name, UserQuery
+from node.api.fields import Body, Deadline, IdempotencyKey, Name, UserQuery
 from node.api.gateway import SECONDS, Gateway
 from node.api.reads import read
 from node.api.writes import check_scale
@@ -38,6 +38,7 @@ class AskQuery(UserQuery):
 class FeedbackBody(Body):
     ticket: Annotated[str, Field(max_length=16_384)]
     rating: Rating
+    idempotency_key: IdempotencyKey = Field(default_factory=lambda: secrets.token_hex(12))
 
 
 class Advice(TypedDict):
@@ -113,7 +114,7 @@ async def feedback(gateway: Gateway, body: FeedbackBody) -> Feedback:
     except ticket.InvalidTicket as error:
         raise Refusal(str(error)) from None
     check_scale(body.rating, gateway.peers.charter.settings.scale)
-    issued, attempt = int((it.expires - TICKET_SECONDS) * 1e9), secrets.token_hex(6)
+    issued, attempt = int((it.expires - TICKET_SECONDS) * 1e9), body.idempotency_key
     spend = Spend(it.user, it.via, it.item, it.preference, it.nonce, issued, body.rating, attempt)
     spent = await gateway.call(key_of(it.user), spend)
     return {"user": it.user, "item": it.item, "via": it.via, "trust": spent.trust}
@@ -147,5 +148,5 @@ async def _advance(
 def _ticket_keys(gateway: Gateway) -> list[bytes]:
     """The cluster's id is random and never shown, so tickets are safe without a secret too."""
     peers = gateway.peers
-    scope = f"ticket {peers.allegiance.cluster} {peers.charter.epoch}".encode()
+    scope = f"ticket {peers.cluster.id} {peers.charter.epoch}".encode()
     return [hmac.digest(secret, scope, "sha256") for secret in gateway.secrets]

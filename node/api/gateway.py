@@ -9,10 +9,9 @@ import numpy as np
 
 from node.arrays import Ints, Keys
 from node.batching import Batcher
-from node.cluster.charter import Charter
 from node.cluster.gossip import Gossip
 from node.cluster.peers import Peers
-from node.errors import Refusal, Unavailable
+from node.errors import Refusal, Unavailable, Unwritable
 from node.ids import key_of, partitions_of
 from node.tasks import Tasks, all_of, attempt
 from node.wire.codec import Reply, Request
@@ -23,6 +22,7 @@ SECONDS = 30.0
 """For a call whose caller sets no deadline."""
 RETRY_SECONDS = 12.0
 """How long an owner that fails is tried again: enough for the next holder to take over."""
+NO_NODES = "no node has joined yet"
 _GATHER_SECONDS = 0.02
 """How long questions may gather while their owner works on earlier ones."""
 
@@ -36,8 +36,6 @@ class Host(Protocol):
 
     @property
     def ready(self) -> bool: ...
-
-    async def adopt(self, charter: Charter) -> None: ...
 
 
 class Gateway:
@@ -71,18 +69,21 @@ class Gateway:
     ) -> list[tuple[Ints, Reply | Refusal]]:
         """Send each owner the request for its keys, given as positions. Every key gets a result."""
         peers, epoch, now = self.peers, self.peers.charter.epoch, time.monotonic()
+        peers.require_membership()
         deadline, last_try = now + seconds, now + min(seconds, RETRY_SECONDS)
         results: list[tuple[Ints, Reply | Refusal]] = []
 
         async def reach(node: str | None, at: Ints, pause: float) -> None:
             if node is None:
                 reason = "no node that holds it is running"
-                results.append((at, Unavailable(reason if peers.placement.placed else _NO_NODES)))
+                results.append((at, Unavailable(reason if peers.placement.placed else NO_NODES)))
                 return
-            reply = await attempt(peers.call(node, make(at), deadline))
-            if isinstance(reply, Unavailable) and time.monotonic() + 2 * pause < last_try:
+            request = make(at)
+            reply = await attempt(peers.call(node, request, deadline))
+            passing = isinstance(reply, Unavailable) and not isinstance(reply, Unwritable)
+            if passing and time.monotonic() + 2 * pause < last_try:
                 await asyncio.sleep(pause)
-                if peers.charter.epoch == epoch:  # a write must not land in the next one
+                if peers.charter.epoch == epoch or not request.writes:
                     return await spread(at, min(2 * pause, 0.4))
             results.append((at, reply))
 
@@ -95,9 +96,6 @@ class Gateway:
 
         await spread(np.arange(len(keys)), 0.02)
         return results
-
-
-_NO_NODES = "no node has joined yet"
 
 
 def raised(result: T | Refusal) -> T:

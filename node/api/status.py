@@ -67,17 +67,18 @@ async def live(gateway: Gateway) -> Health:
 async def ready(gateway: Gateway) -> Health:
     """This server has joined and caught up; 503 until then."""
     if not gateway.host.ready:
-        raise Unavailable("still joining or catching up")
+        raise Unavailable(gateway.peers.absence or "still joining or catching up")
     return {"status": "ok"}
 
 
 async def status(gateway: Gateway) -> Status:
     """The whole cluster. The counts cover every user only when `complete` is true."""
     peers = gateway.peers
+    peers.require_membership()
     reports = await _wave(gateway)
     owners, now = peers.placement.owners, time.monotonic()
     complete = all(peers.placement.live_holders) and all(
-        node in reports and reports[node].ready and reports[node].outlook == peers.outlook
+        node in reports and reports[node].ready and reports[node].view_digest == peers.view_digest
         for node in owners
     )
     settled = complete and _quiet(gateway, reports)

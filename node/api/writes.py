@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from operator import itemgetter
 from typing import Annotated, Any, NotRequired
 
+import numpy as np
 import orjson
 from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
 from node.api.fields import NO_NUL, Id, Name, Query, UserQuery
 from node.api.gateway import Gateway, raised
+from node.arrays import Ints
 from node.errors import Refusal
-from node.ids import keys_of, partitions_of
+from node.ids import PARTITIONS, keys_of, partitions_of
 from node.limits import MAX_BATCH, MAX_CATEGORIES, MAX_TITLE
 from node.settings import Rating, Scale
-from node.storage.messages import Write
-from node.storage.rows import ERASED, ITEM, LEARNED, LINK, RATING, Value
+from node.storage.messages import Erase, Write
+from node.storage.rows import ITEM, LEARNED, LINK, RATING, Value
 
 _BATCH = Field(max_length=MAX_BATCH, fail_fast=True)
 _CLOSED = ConfigDict(extra="forbid")
@@ -101,8 +103,14 @@ async def delete_rating(gateway: Gateway, query: RatingQuery) -> Deleted:
 
 
 async def delete_user(gateway: Gateway, query: UserQuery) -> Deleted:
-    """Forget a user's ratings, links and learned trust."""
-    return await _delete(gateway, query.user, "", ERASED)
+    """Forget a user's ratings, links and learned trust, and other users' links to them."""
+
+    def share(partitions: Ints) -> Erase:
+        return Erase(gateway.peers.clock.now(), query.user, partitions.tolist())
+
+    for _, result in await gateway.scatter(np.arange(PARTITIONS), share):
+        raised(result)
+    return {"deleted": True}
 
 
 async def delete_link(gateway: Gateway, query: LinkQuery) -> Deleted:

@@ -1,15 +1,13 @@
 """What the whole cluster agrees on besides its members."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
-
-from pydantic import Field
+from typing import Literal
 
 from node.settings import Settings
 from node.wire.fields import Count
 
 Purpose = Literal["live", "evaluation"]
-ClusterId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
+Version = tuple[Count, Count]
 
 
 @dataclass(frozen=True)
@@ -20,25 +18,9 @@ class Charter:
     stamp: Count = 0
     purpose: Purpose = "live"
     settings: Settings = field(default_factory=Settings)
+    resets: tuple[tuple[str, Count], ...] = ()
+    """The idempotency keys of the latest resets, each with the epoch that it began."""
 
     @property
-    def version(self) -> tuple[int, int]:
+    def version(self) -> Version:
         return self.epoch, self.stamp
-
-
-@dataclass(frozen=True)
-class Allegiance:
-    """Which cluster a node belongs to.
-
-    Until a cluster stores something its id is not firm, and gives way to a firm or an older one
-    (made-up ids sort by age). Two firm ids never mix.
-    """
-
-    cluster: ClusterId | None = None
-    firm: bool = False
-
-    def meeting(self, other: "Allegiance") -> "Allegiance | None":
-        """What both sides hold after they meet, or None if they must stay apart."""
-        if self.firm and other.firm and self.cluster != other.cluster:
-            return None
-        return min(self, other, key=lambda side: (not side.firm, not side.cluster, side.cluster))

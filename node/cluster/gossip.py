@@ -5,18 +5,17 @@ import logging
 import time
 from bisect import bisect
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from random import Random
 from statistics import median_low
+from typing import Protocol
 
-from node.cluster.charter import Allegiance, Charter
-from node.cluster.members import SUSPECT_AFTER, Rumour
+from node.cluster.members import SUSPECT_AFTER
+from node.cluster.news import News, Rejection, Swap
 from node.cluster.peers import Peers
-from node.errors import Conflict, Unavailable
-from node.tasks import Tasks, attempt
-from node.wire.codec import Request
-from node.wire.fields import Stamp
+from node.errors import Refusal
+from node.tasks import Tasks
 
 log = logging.getLogger(__name__)
 
@@ -24,9 +23,6 @@ PERIOD = 1.0
 SEED_VISITS = 5
 """About the most that a seed gets in a second, however many members there are. Seeds are visited
 for ever: that refills a restarted front door and rejoins two halves."""
-GRACE = 2.0
-"""How long a newcomer that hears of no data waits before it believes that there is none. A front
-door that has just restarted looks like a new one, until the members have visited it again."""
 PROBES = 2
 """Suspects contacted in one beat. Without a limit, overload breeds the traffic that sustains it."""
 FEW_MEMBERS = 10
@@ -34,20 +30,30 @@ FEW_MEMBERS = 10
 PAUSE = 3.5
 """A gap between our own beats this long means that the process was frozen."""
 _TIMEOUT = 4.0
+_EAGER_SECONDS = 10.0
+"""For this long, a server that has no cluster yet visits its seeds more often."""
 
 
-@dataclass(frozen=True)
-class News:
-    allegiance: Allegiance
-    charter: Charter
-    members: list[Rumour]
-    clock: Stamp
+class Role(Protocol):
+    """What a server makes of the gossip: a node's `Membership`, or the front door's mirror."""
 
+    joined: asyncio.Event
+    wake: asyncio.Event
+    """Set to have the seeds and contacts visited now."""
+    silenced: bool
+    """Whether this process must not gossip again."""
 
-@dataclass(frozen=True)
-class Swap(Request[News]):
-    crosses_epochs = True
-    news: News
+    def news(self) -> News: ...
+
+    async def learn(self, news: News, is_reply: bool) -> Rejection | None:
+        """Take in the news, or say why its sender is rejected."""
+
+    def contacts(self) -> list[str]:
+        """Addresses to visit after the seeds."""
+
+    def after_seeds(self, answered: bool) -> None: ...
+
+    def on_absence(self) -> None: ...
 
 
 def regulars(me: str, others: list[str]) -> list[str]:
@@ -62,42 +68,22 @@ def regulars(me: str, others: list[str]) -> list[str]:
 
 
 class Gossip:
-    """`adopt` makes a newer charter durable and current; `on_pause` runs after a freeze."""
-
-    def __init__(
-        self,
-        peers: Peers,
-        seeds: Sequence[str],
-        adopt: Callable[[Charter], Awaitable[None]],
-        on_pause: Callable[[], None] = lambda: None,
-        grace: float = 0.0,
-    ) -> None:
+    def __init__(self, peers: Peers, seeds: Sequence[str], role: Role) -> None:
+        self.joined = role.joined
         self._peers = peers
         self._seeds = seeds
-        self._adopt = adopt
-        self._on_pause = on_pause
-        self._grace = grace
-        self._convinced_at: float | None = None
+        self._role = role
         self._random = Random()
         self._tasks = Tasks()
-        self._last_beat = time.monotonic()
+        self._last_beat = self._started = time.monotonic()
         self._complaints: dict[str, str] = {}
         self._round_trips = deque([0.0] * 5, maxlen=5)
         self._stopping = False
-        self.joined = asyncio.Event()
-        """Set once this process knows its cluster: by a seed, from its disk, or as the founder."""
-        self.rejected: asyncio.Future[str] = asyncio.get_running_loop().create_future()
-        """Set when the seeds belong to another cluster and no member of ours has been met."""
-        self._met_member = False
         peers.handlers[Swap] = self._answer
-        entries = peers.members.entries
-        if not seeds or peers.others(entries) or (peers.me and entries[peers.me].seasoned):
-            self.joined.set()
 
     def start(self) -> None:
         self._tasks.repeat(self._beat, asyncio.Event())
-        if self._seeds:
-            self._tasks.repeat(self._visit_seeds, asyncio.Event())
+        self._tasks.repeat(self._visit_seeds, self._role.wake)
 
     async def stop(self) -> None:
         """Say goodbye, so that the next holders take over at once."""
@@ -113,7 +99,7 @@ class Gossip:
             log.warning("paused", extra={"seconds": round(gap, 1)})
             self._peers.members.excuse(gap - PERIOD, self._last_beat, now)
             self._last_beat = now
-            self._on_pause()
+            self._role.on_absence()
 
     async def broadcast(self, seconds: float = _TIMEOUT) -> set[str]:
         """Swap with every running member and seed now. Returns the members that answered."""
@@ -125,7 +111,8 @@ class Gossip:
         return {node for node, done in zip(nodes, answered, strict=False) if done}
 
     async def swap(self, node: str) -> bool:
-        return await self._visit(self._peers.members.entries[node].address, node, _TIMEOUT)
+        member = self._peers.members.entries.get(node)
+        return member is not None and await self._visit(member.address, node, _TIMEOUT)
 
     async def _beat(self) -> float:
         self.check_for_pause()
@@ -146,60 +133,53 @@ class Gossip:
         return PERIOD
 
     async def _visit_seeds(self) -> float:
-        await asyncio.gather(*(self._visit(seed, "-", _TIMEOUT) for seed in self._seeds))
+        peers, role = self._peers, self._role
+        had_cluster = peers.cluster.id
+        answered = await self._visit_all(self._seeds)
+        await self._visit_all(role.contacts())
+        role.after_seeds(answered)
+        if peers.cluster.id != had_cluster:
+            await self.broadcast()
         if not self.joined.is_set():
-            return PERIOD / 4
-        return max(PERIOD, len(self._peers.placement.running) / SEED_VISITS)
+            return PERIOD / 4 if time.monotonic() - self._started < _EAGER_SECONDS else PERIOD
+        return max(PERIOD, len(peers.placement.running) / SEED_VISITS)
+
+    async def _visit_all(self, addresses: Iterable[str]) -> bool:
+        return any(await asyncio.gather(*(self._visit(one, "-", _TIMEOUT) for one in addresses)))
 
     async def _visit(self, address: str, node: str, seconds: float) -> bool:
-        envelope, started = self._peers.envelope(node, seconds), time.monotonic()
+        """Returns whether each side has taken the other's news."""
+        if self._role.silenced:
+            return False
+        started = time.monotonic()
         try:
-            async with asyncio.timeout(seconds):
-                request = Swap(self._news())
-                reply = await attempt(self._peers.transport.send(address, envelope, request))
-        except TimeoutError:
-            reply = Unavailable(f"{address} did not answer in time")
-        if isinstance(reply, News):
+            reply = await self._peers.send(address, node, Swap(self._news()), seconds)
             self._round_trips.append(time.monotonic() - started)
-            self._peers.members.heard_from(node, time.monotonic())
-        failure = await attempt(self._learn(reply)) if isinstance(reply, News) else reply
-        if failure is None:
+            self.check_for_pause()
+            ours = await self._role.learn(reply, is_reply=True)
+        except Refusal as refusal:
+            self._complain(logging.INFO, "unreachable", address, str(refusal))
+            return False
+        if reply.rejection:
+            self._complain(logging.WARNING, "rejected by peer", address, reply.rejection.reason)
+        elif ours:
+            self._complain(logging.WARNING, "peer rejected", address, ours.reason)
+        else:
             self._complaints.pop(address, None)
-            return True
-        if self._complaints.get(address) != str(failure):
-            self._complaints[address] = str(failure)
-            log.info("unreachable", extra={"address": address, "reason": str(failure)})
-        foreign_seed = isinstance(failure, Conflict) and node == "-"
-        if foreign_seed and not self._met_member and not self.rejected.done():
-            self.rejected.set_result(f"{address} refused this node: {failure}")
-        return False
+        return not (reply.rejection or ours)
 
     async def _answer(self, swap: Swap, deadline: float) -> News:
-        await self._learn(swap.news)
-        return self._news()
+        self.check_for_pause()
+        rejection = await self._role.learn(swap.news, is_reply=False)
+        if rejection and (state := swap.news.state):
+            self._complain(logging.WARNING, "peer rejected", state.sender.address, rejection.reason)
+        return replace(self._news(), rejection=rejection)
 
     def _news(self) -> News:
-        peers = self._peers
-        peers.members.beat(stopped=self._stopping)
-        rumours = peers.members.rumours(time.monotonic())
-        return News(peers.allegiance, peers.charter, rumours, peers.clock.now())
+        self._peers.members.beat(stopped=self._stopping)
+        return self._role.news()
 
-    async def _learn(self, news: News) -> None:
-        peers = self._peers
-        allegiance = peers.allegiance.meeting(news.allegiance)
-        if allegiance is None:
-            raise Conflict("its data belongs to another cluster; nothing was changed")
-        peers.allegiance = allegiance
-        if not allegiance.cluster:
-            peers.found_cluster()
-        self.check_for_pause()
-        peers.clock.observe(news.clock)
-        peers.members.merge(news.members, time.monotonic())
-        peers.review()
-        if news.charter.version > peers.charter.version:
-            await self._adopt(news.charter)
-        self._met_member |= any(member.id != peers.me for member, _ in news.members)
-        now = time.monotonic()
-        self._convinced_at = self._convinced_at or now + self._grace
-        if now >= self._convinced_at or any(member.seasoned for member, _ in news.members):
-            self.joined.set()
+    def _complain(self, level: int, event: str, address: str, reason: str) -> None:
+        if self._complaints.get(address) != reason:
+            self._complaints[address] = reason
+            log.log(level, event, extra={"address": address, "reason": reason})

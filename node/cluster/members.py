@@ -5,7 +5,7 @@ Each node times silence on its own monotonic clock, so wall clocks do not matter
 keeps its entry, and so its partitions, until it is retired.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
@@ -33,8 +33,10 @@ class Member:
     retired: bool = False
     stopped: bool = False
     """It said goodbye, so there is no need to wait for its silence."""
-    seasoned: bool = False
+    has_data: bool = False
     """It started with rows on its disk, or has taken a write as an owner: it is no newcomer."""
+    started: Count = 0
+    """Tells one process from the next, by the wall clock. It is 0 in an entry read from disk."""
 
 
 Rumour = tuple[Member, Annotated[Number, Field(ge=0)]]
@@ -51,14 +53,18 @@ class Members:
             self.entries[me.id] = me
         self._heard = dict.fromkeys(self.entries, now)
 
+    @property
+    def own(self) -> Member:
+        return self.entries[str(self.me)]
+
     def beat(self, stopped: bool = False) -> None:
         if self.me:
-            mine = self.entries[self.me]
-            self.entries[self.me] = replace(mine, heartbeat=mine.heartbeat + 1, stopped=stopped)
+            beats = self.own.heartbeat + 1
+            self.entries[self.me] = replace(self.own, heartbeat=beats, stopped=stopped)
 
-    def season(self) -> None:
-        if self.me and not self.entries[self.me].seasoned:
-            self.entries[self.me] = replace(self.entries[self.me], seasoned=True)
+    def note_data(self) -> None:
+        if not self.own.has_data:
+            self.entries[self.own.id] = replace(self.own, has_data=True)
 
     def rumours(self, now: float) -> list[Rumour]:
         return [(member, self.silence(member.id, now)) for member in self.entries.values()]
@@ -67,8 +73,9 @@ class Members:
         for told, silence in rumours:
             known = self.entries.get(told.id)
             if known is None or _version(told) > _version(known):
-                if known and told.id == self.me:  # an earlier life of ours, on a faster clock
-                    self.entries[told.id] = replace(known, generation=told.generation + 1)
+                if known and told.id == self.me:
+                    if told.started == known.started:  # `admit` has raised our generation
+                        self.entries[told.id] = replace(known, generation=told.generation)
                 else:
                     self.entries[told.id] = told
                     # An entry read from disk is only presumed alive: news of it overrides that.
@@ -76,6 +83,19 @@ class Members:
                     self._heard[told.id] = max(floor, now - silence)
             if told.retired or (known and known.retired):
                 self.retire(told.id)
+
+    def admit(self, sender: Member, now: float) -> None:
+        """Take a member's own word. It outranks that of any other process with the same id."""
+        if known := self.entries.get(sender.id):
+            least = known.generation + (known.started != sender.started)
+            sender = replace(sender, generation=max(sender.generation, least))
+        self.merge([(sender, 0)], now)
+        self.heard_from(sender.id, now)
+
+    def keep_only(self, nodes: Collection[str]) -> None:
+        """Forget the other members, for a server that leaves a cluster or follows a restore."""
+        for node in self.entries.keys() - {self.me, *nodes}:
+            del self.entries[node], self._heard[node]
 
     def heard_from(self, node: str, now: float) -> None:
         if node in self._heard:

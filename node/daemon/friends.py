@@ -83,12 +83,13 @@ class Friends:
         return Spent(self._rule.trust(learned))
 
     def _learned_after(self, spend: Spend, partition: int, db: Database) -> float:
-        wanted = (TICKET, spend.nonce), (LEARNED, spend.via), (LINK, spend.via), (ERASED, "")
-        spent, memory, link, erased = (db.get(partition, spend.user, *key) for key in wanted)
+        wanted = (TICKET, spend.nonce), (LEARNED, spend.via), (LINK, spend.via)
+        spent, memory, link = (db.get(partition, spend.user, *key) for key in wanted)
+        erasures = (db.get(partition, db.pseudonym(u), ERASED, "") for u in (spend.user, spend.via))
         learned = float(memory[4] or 0) if memory else 0.0
         if spent and spent[4] != spend.attempt:
             raise Conflict("this ticket has been used")
-        if not (link and link[4]) or (erased and erased[5] > spend.issued):
+        if not (link and link[4]) or any(row and row[5] > spend.issued for row in erasures):
             raise Conflict("the link that this ticket came through has been deleted")
         if spent:
             return learned

@@ -1,9 +1,12 @@
 """What a gateway asks of a node besides its engine and its storage."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from node.cluster.charter import Charter, Purpose
+from node.cluster.members import NodeId
 from node.engine.inspection import Summary
-from node.wire.codec import Request
+from node.wire.codec import Done, Request
 from node.wire.fields import Count, KeyList, Number, Stamp
 
 
@@ -14,7 +17,7 @@ class Condition:
     quiet: bool
     """Nothing is queued, in the engine or in storage."""
     empty: bool
-    outlook: str
+    view_digest: str
     """A digest of the placement and the charter, equal on nodes that agree."""
     stored_rows: Count
     messages: Count
@@ -29,13 +32,24 @@ class Report(Request[Condition]):
 
 
 @dataclass(frozen=True)
-class Span:
-    ends: tuple[Number, Number] | None
+class Configure(Request[Charter]):
+    sent: Stamp
+    """The sender's clock, here and in the other changes of the whole cluster."""
+    changes: dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Extremes(Request[Span]):
-    """The lowest and highest rating that a node stores."""
+class Reset(Request[Charter]):
+    sent: Stamp
+    purpose: Purpose
+    keep_live_data: bool
+    key: str
+
+
+@dataclass(frozen=True)
+class Retire(Request[Done]):
+    sent: Stamp
+    node: NodeId
 
 
 @dataclass(frozen=True)
@@ -66,6 +80,7 @@ class Spent:
 class Spend(Request[Spent]):
     """Feedback on a verified ticket. A repeat with the same `attempt` is not a second use."""
 
+    writes = True
     user: str
     via: str
     item: str

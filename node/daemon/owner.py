@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,12 @@ from node.engine.engine import QUERIES, UPDATES
 from node.engine.inspection import Inspect
 from node.engine.prediction import Predict
 from node.engine.recommendation import Recommend
-from node.errors import Refusal, Unavailable
-from node.ids import partitions_of
-from node.storage.messages import Read, Values, Write
+from node.errors import Unavailable
+from node.ids import key_of, partitions_of
+from node.storage.messages import Erase, Read, Values, Write
 from node.storage.repair import Repair
 from node.storage.replication import Replication
-from node.storage.rows import RATING, check_rows
+from node.storage.rows import ERASED
 from node.storage.store import Store
 from node.wire.codec import Done, Request
 
@@ -47,7 +46,7 @@ class Owner:
         peers.handlers |= dict.fromkeys(QUERIES, self._query)
         peers.handlers |= dict.fromkeys(UPDATES, self._update)
         peers.handlers |= {Predict: self._serve, Recommend: self._serve, Inspect: self._inspect}
-        peers.handlers |= {Write: self.write, Read: self._read}
+        peers.handlers |= {Write: self.write, Erase: self._erase, Read: self._read}
 
     def check(self, partitions: Iterable[int]) -> None:
         """Raise unless this node answers for all of them now."""
@@ -68,13 +67,18 @@ class Owner:
         await self._ingest.catch_up_on(users)
 
     async def write(self, write: Write, deadline: float) -> Done:
-        check_rows(write.partitions, write.owners, write.kinds, write.values)
-        low, high = self._peers.charter.settings.scale
-        ratings: list[Any] = list(compress(write.values, (kind == RATING for kind in write.kinds)))
-        if not all(value is None or low <= value <= high for value in set(ratings)):
-            raise Refusal(f"a rating is off the scale, which is {low:g} to {high:g}")
         self._ingest.note_rows(len(write.owners))
         await self._replication.write(write, self.check)
+        return Done()
+
+    async def _erase(self, erase: Erase, deadline: float) -> Done:
+        self.check(erase.partitions)
+        linking = await self._store.run(lambda db: db.linking_to(erase.user, erase.partitions))
+        home = {partitions_of(key_of(erase.user))}.intersection(erase.partitions)
+        self.check(erase.partitions)
+        if partitions := sorted(home.union(linking)):
+            columns: Any = ([field] * len(partitions) for field in (erase.user, ERASED, "", None))
+            await self.write(Write(erase.sent, partitions, *columns), deadline)
         return Done()
 
     async def _read(self, read: Read, deadline: float) -> Values:

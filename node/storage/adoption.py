@@ -14,6 +14,7 @@ from pathlib import Path
 from node.cluster.charter import Charter
 from node.cluster.gossip import Gossip
 from node.cluster.peers import Peers
+from node.cluster.votes import took_part
 from node.errors import Refusal, StartError
 from node.ids import PARTITIONS
 from node.storage.database import Database
@@ -48,14 +49,17 @@ class Adoption:
         self._unclaimed_since: dict[Path, float] = {}
         self._next_look = 0.0
         self._adopted: list[Folder] = []
+        self._from_before_reset: set[Path] = set()
         self._unreadable: set[Path] = set()
 
     async def step(self) -> float:
         if self._adopted and not self._repair.busy:
             while self._adopted:
-                await asyncio.to_thread(self._adopted.pop().discard)
+                await asyncio.to_thread(self._give_up, self._adopted.pop())
         rest = min(self._patience / 4, 3.0)
         if self._peers.me not in self._peers.placement.placed or not self._gossip.joined.is_set():
+            return rest
+        if self._peers.absence:
             return rest
         now, placement = time.monotonic(), self._peers.placement
         # While all members run, a free folder is a rare one whose node never joined.
@@ -86,7 +90,7 @@ class Adoption:
         try:
             identity = folder.identity()
             if identity and self._is_ours(identity):
-                await self._copy_rows(folder)
+                await self._copy_rows(folder, identity)
                 self._adopted.append(folder)
                 log.info("folder adopted", extra={"folder": str(path), "member": identity.id})
                 return identity
@@ -100,18 +104,30 @@ class Adoption:
                 folder.release()
         return None
 
-    def _is_ours(self, identity: Identity) -> bool:
-        mine = self._peers.allegiance
-        return identity.allegiance.cluster == mine.cluster or not identity.allegiance.firm
+    def _give_up(self, folder: Folder) -> None:
+        """A folder that holds rows from before a reset which it missed is never deleted."""
+        if folder.path in self._from_before_reset or folder.kept_from_resets():
+            self._from_before_reset.discard(folder.path)
+            aside = folder.move_aside()
+            log.warning("reset missed, rows set aside", extra={"folder": str(aside)})
+        else:
+            folder.discard()
 
-    async def _copy_rows(self, folder: Folder) -> None:
-        db = await asyncio.to_thread(Database, folder.database)
+    def _is_ours(self, identity: Identity) -> bool:
+        """A free folder whose member is running is a copy, and is left alone."""
+        ours = identity.cluster.id == self._peers.cluster.id or not identity.cluster.has_data
+        return ours and identity.id not in self._peers.placement.running
+
+    async def _copy_rows(self, folder: Folder, identity: Identity) -> None:
+        db = await asyncio.to_thread(Database, folder.database, self._store.pseudonym)
         try:
             charter = CHARTER.validate_python(db.meta("charter", {}))
             await self._adopt(charter)  # the running nodes may have missed a change
             epoch, replacements = charter.epoch, self._store.replacements
             if epoch < self._peers.charter.epoch:
-                return  # the cluster has been reset since
+                if db.has_data() and not took_part(identity.vote, self._peers.charter):
+                    self._from_before_reset.add(folder.path)
+                return
             for partition in range(PARTITIONS):
                 if rows := await asyncio.to_thread(db.rows, {partition: None}):
                     await self._replication.commit(rows, epoch)

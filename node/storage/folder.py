@@ -9,12 +9,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
+from typing import Annotated, Literal
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
-from node.cluster.charter import Allegiance
+from node.cluster.cluster_id import ClusterId
 from node.cluster.members import Member, NodeId
+from node.cluster.votes import Vote
 from node.errors import StartError
+from node.storage.migration import upgrade_identity
 
 
 @dataclass(frozen=True)
@@ -22,15 +25,18 @@ class Identity:
     """Kept outside the database, so that a node whose database is damaged can still rejoin."""
 
     id: NodeId = field(default_factory=lambda: secrets.token_hex(6))
-    allegiance: Allegiance = field(default_factory=Allegiance)
+    cluster: ClusterId = field(default_factory=ClusterId)
     members: tuple[Member, ...] = ()
+    vote: Vote | None = None
 
     @property
     def retired(self) -> bool:
         return any(member.retired for member in self.members if member.id == self.id)
 
 
-_IDENTITY = TypeAdapter(Identity)
+_IDENTITY: TypeAdapter[Identity] = TypeAdapter(
+    Annotated[Identity, BeforeValidator(upgrade_identity)]
+)
 
 
 class Folder:
@@ -39,6 +45,7 @@ class Folder:
     def __init__(self, path: Path, lock: int) -> None:
         self.path = path
         self.database = path / "rows.sqlite"
+        self.next_database = path / "next.sqlite"
         self._identity = path / "node.json"
         self._lock = lock
 
@@ -81,6 +88,16 @@ class Folder:
     def release(self) -> None:
         os.close(self._lock)
 
+    def prepare(self) -> None:
+        """Close the node's files to other users, and finish a replacement that was cut short."""
+        for pattern in ("node.*", "*.sqlite*", "damaged-*", "reset-*"):
+            for path in self.path.glob(pattern):
+                # Only a file's owner may change its mode, and a volume may be shared by group.
+                if (status := path.stat()).st_uid == os.geteuid() or not os.geteuid():
+                    path.chmod(status.st_mode & 0o700)
+        if self.next_database.exists() and not self.database.exists():
+            self.next_database.rename(self.database)
+
     def identity(self) -> Identity | None:
         try:
             return _IDENTITY.validate_json(self._identity.read_bytes())
@@ -91,10 +108,10 @@ class Folder:
         except ValidationError:
             raise StartError(f"{self._identity} is damaged") from None
 
-    def firm_sibling(self) -> Identity | None:
+    def sibling_with_data(self) -> Identity | None:
         """Of another folder of this one's pool, if any has stored something."""
         siblings = _identities(self.path.parent).values()
-        return next((identity for identity in siblings if identity.allegiance.firm), None)
+        return next((identity for identity in siblings if identity.cluster.has_data), None)
 
     def remember(self, identity: Identity) -> None:
         draft = self._identity.with_suffix(".new")
@@ -105,15 +122,36 @@ class Folder:
         draft.replace(self._identity)
         os.fsync(self._lock)
 
-    def set_database_aside(self) -> Path:
-        aside = self.path / f"damaged-{time.time_ns()}"
+    def set_database_aside(self, reason: Literal["damaged", "reset"]) -> Path:
+        aside = self.path / f"{reason}-{time.time_ns()}"
         aside.mkdir()
         for file in self.path.glob(f"{self.database.name}*"):
             file.rename(aside / file.name)
         return aside
 
+    def remove_next_database(self) -> None:
+        for file in self.path.glob(f"{self.next_database.name}*"):
+            file.unlink()
+
+    def replace_database(self, keep: bool) -> Path | None:
+        """Put the next database in the place of the closed one. Returns where that was kept."""
+        aside = self.set_database_aside("reset") if keep else None
+        self.database.with_name(f"{self.database.name}-wal").unlink(missing_ok=True)
+        self.next_database.replace(self.database)
+        os.fsync(self._lock)
+        return aside
+
     def damaged(self) -> list[Path]:
         return list(self.path.glob("damaged-*"))
+
+    def kept_from_resets(self) -> list[Path]:
+        return list(self.path.glob("reset-*"))
+
+    def move_aside(self) -> Path:
+        """Take the folder out of its pool, and keep it."""
+        aside = self.path.rename(self.path.with_name(f"reset-{time.time_ns()}"))
+        self.release()
+        return aside
 
     def discard(self) -> None:
         """Renaming first means that nobody can claim a half-deleted folder."""

@@ -11,6 +11,7 @@ from node.wire.fields import Number, Partition, Stamp, same_length
 class Write(Request[Done]):
     """To the owner, which stamps the rows and answers after two commits. Later entries win."""
 
+    writes = True
     sent: Stamp
     """The sender's clock at this attempt."""
     partitions: list[Partition]
@@ -24,6 +25,16 @@ class Write(Request[Done]):
 
 
 @dataclass(frozen=True)
+class Erase(Request[Done]):
+    """To every owner: remove a user's rows, and the links to them, from these partitions."""
+
+    writes = True
+    sent: Stamp
+    user: str
+    partitions: list[Partition]
+
+
+@dataclass(frozen=True)
 class Copied:
     earlier: list[tuple[Partition, Stamp]]
     """The highest stamp that each partition had before."""
@@ -34,6 +45,8 @@ class Copy(Request[Copied]):
     """To a holder, which answers after its commit."""
 
     rows: list[Row]
+    is_repair: bool = False
+    """Otherwise a write waits for this copy, which must then pass the checks of a write."""
 
 
 @dataclass(frozen=True)

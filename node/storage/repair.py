@@ -98,7 +98,7 @@ class Repair:
         ]
         self._known.update(member.id for member in strangers)
         # Members with data that we had never heard of: what we took for empty may not be.
-        reunited = any(member.seasoned for member in strangers)
+        reunited = any(member.has_data for member in strangers)
         self._doubt_empty_copies |= reunited
         self._strays = True
         self._replication.lagging |= new.running - old.running
@@ -245,7 +245,7 @@ class Repair:
         if epoch != peers.charter.epoch:
             raise Unavailable("the cluster is being reset")
         if rows:
-            await peers.call(node, Copy(rows), deadline)
+            await peers.call(node, Copy(rows, is_repair=True), deadline)
 
     async def _compare(self, request: Compare, deadline: float) -> Digests:
         before = self._store.whole

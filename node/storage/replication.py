@@ -14,10 +14,13 @@ from operator import itemgetter
 
 from node.batching import Batcher
 from node.cluster.peers import Peers
-from node.errors import Refusal, Unavailable
+from node.cluster.votes import Fence
+from node.errors import Refusal, Unavailable, Unwritable
 from node.ids import PARTITIONS
+from node.settings import Scale
+from node.storage.database import Owners
 from node.storage.messages import Copied, Copy, Write
-from node.storage.rows import ERASED, Row, check_rows
+from node.storage.rows import ERASED, LEARNED, LINK, Row, anonymised, check_rows
 from node.storage.store import Store
 from node.tasks import Tasks, attempt
 
@@ -37,9 +40,11 @@ class Replication:
         peers: Peers,
         store: Store,
         tasks: Tasks,
+        fence: Callable[[], Fence | None],
         before_commit: Callable[[], Awaitable[None]],
         on_commit: OnCommit,
     ) -> None:
+        self._fence = fence
         self._before_commit = before_commit
         self._peers = peers
         self._store = store
@@ -69,10 +74,15 @@ class Replication:
         """Store rows here. Concurrent calls share a transaction."""
         await self._commits.ask(epoch, rows)
 
+    async def wait_for_commits(self) -> None:
+        """Return once all rows that have passed their checks are stored, or have failed."""
+        await self.commit([], self._peers.charter.epoch)
+
     async def write(self, write: Write, check: Callable[[Iterable[int]], None]) -> None:
         """`check` raises unless this node answers for those partitions."""
         peers, partitions = self._peers, set(write.partitions)
         epoch = peers.charter.epoch
+        ratings = check_rows(write.partitions, write.owners, write.kinds, write.values)
         peers.clock.observe(write.sent)
         if peers.clock.now() - write.sent > LATE:
             check(partitions)
@@ -80,13 +90,16 @@ class Replication:
         # A second pass is needed only if another node has stamped rows here that we had not seen.
         for _ in range(2):
             check(partitions)
+            self._check_fence(ratings)
             placement = peers.placement
             if any(len(placement.live_holders[p]) < placement.quorum for p in partitions):
-                raise Unavailable("too few holders are running to store two copies")
-            peers.members.season()
+                raise Unwritable("too few holders are running to store two copies")
+            peers.members.note_data()
             stamps = peers.clock.stamps(len(write.owners))
             columns = write.partitions, write.owners, write.kinds, write.keys, write.values
             rows = list(zip(*columns, stamps, strict=True))
+            if ERASED in write.kinds:
+                rows = anonymised(rows, self._store.pseudonym)
             for partition in partitions:
                 self._highest[partition] = stamps[-1]
             earlier = await self._spread(rows, partitions, epoch)
@@ -97,16 +110,39 @@ class Replication:
             peers.clock.observe(max(unseen))
         raise Unavailable("two nodes are answering for this user; try again")
 
+    def _check_fence(self, ratings: list[float]) -> None:
+        """The commit must be queued before anything is awaited, or a vote could miss the rows."""
+
+        def fit(scale: Scale) -> bool:
+            return not ratings or scale[0] <= min(ratings) <= max(ratings) <= scale[1]
+
+        scale, fence = self._peers.charter.settings.scale, self._fence()
+        if not fit(scale):
+            raise Refusal(f"a rating is off the scale, which is {scale[0]:g} to {scale[1]:g}")
+        if fence and fence.frozen:
+            raise Unavailable("the cluster is being reset")
+        if fence and fence.scale and not fit(fence.scale):
+            raise Unavailable("the scale is being changed to one that a rating is off")
+
     async def _refuse_if_overtaken(self, write: Write) -> None:
+        mine = set(zip(write.owners, write.kinds, write.keys, strict=True))
+        users, pseudonym = set(write.owners), self._store.pseudonym
         owners: dict[int, set[str]] = defaultdict(set)
-        for partition, owner in zip(write.partitions, write.owners, strict=True):
-            owners[partition].add(owner)
-        newer = {row[1:4] for row in await self._store.run(lambda db: db.rows(owners, write.sent))}
-        if newer:
-            mine = set(zip(write.owners, write.kinds, write.keys, strict=True))
-            users = {row[0] for row in mine} & {row[0] for row in newer}
-            if mine & newer or any(row[1] == ERASED and row[0] in users for row in mine | newer):
-                raise Unavailable("a later write has overtaken this one; try again")
+        for partition, owner in set(zip(write.partitions, write.owners, strict=True)):
+            owners[partition] |= {owner, pseudonym(owner)}
+        for partition, kind, key in zip(write.partitions, write.kinds, write.keys, strict=True):
+            if kind in (LINK, LEARNED):
+                owners[partition].add(pseudonym(key))
+        erasing = ERASED in write.kinds
+        wanted: Owners = dict.fromkeys(owners) if erasing else owners
+        newer = {row[1:4] for row in await self._store.run(lambda db: db.rows(wanted, write.sent))}
+        if erasing:
+            friends = {key for _, kind, key in newer if kind in (LINK, LEARNED)}
+            overtaken = users & (friends | {owner for owner, _, _ in newer})
+        else:
+            overtaken = {row[0] for row in newer if row in mine or row[1] == ERASED}
+        if overtaken:
+            raise Unavailable("a later write has overtaken this one; try again")
 
     async def _spread(
         self, rows: list[Row], partitions: set[int], epoch: int
@@ -127,18 +163,21 @@ class Replication:
 
         lacking = set(partitions) if placement.quorum > 1 else set()
         earlier: list[tuple[int, int]] = []
-        reason = "no other holder is running"
+        failures: list[Refusal] = []
         while lacking and copies:
             done, _ = await asyncio.wait(copies, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
                 share, result = copies.pop(task), task.result()
                 if isinstance(result, Refusal):
-                    reason = str(result)
+                    failures.append(result)
                 else:
                     lacking -= share
                     earlier += result.earlier
         if lacking:
-            raise Unavailable(f"a second copy could not be stored: {reason}")
+            lasting = all(isinstance(failure, Unwritable) for failure in failures)
+            reason = failures[-1] if failures else "no other holder is running"
+            kind = Unwritable if lasting else Unavailable
+            raise kind(f"a second copy could not be stored: {reason}")
         return earlier
 
     async def _send(self, node: str, rows: list[Row], epoch: int) -> Copied:
@@ -166,7 +205,9 @@ class Replication:
         partitions, owners, kinds, values, stamps = (
             list(map(itemgetter(field), copy.rows)) for field in (0, 1, 2, 4, 5)
         )
-        check_rows(partitions, owners, kinds, values)
+        ratings = check_rows(partitions, owners, kinds, values)
+        if not copy.is_repair:
+            self._check_fence(ratings)
         newest = dict(zip(partitions, stamps, strict=True))  # a write's stamps rise
         earlier = [(partition, self._highest[partition]) for partition in newest]
         for partition, stamp in newest.items():
@@ -176,6 +217,8 @@ class Replication:
 
     async def _commit(self, epoch: int, batches: list[Sequence[Row]]) -> list[None]:
         rows = list(chain.from_iterable(batches))
+        if not rows:
+            return [None] * len(batches)
         await self._before_commit()
         owners = await self._store.merge(rows, epoch)
         self._peers.clock.observe(self._store.latest)

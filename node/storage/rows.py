@@ -1,11 +1,12 @@
 """Everything durable is a stamped row.
 
 The merge rule: of two rows with the same (owner, kind, key) the higher stamp wins. A value of None
-is a tombstone. An `ERASED` row also removes all of that user's rows with lower stamps. The rule is
-commutative, associative and idempotent, so copies that have seen the same rows are equal.
+is a tombstone. An `ERASED` row also removes, from its partition, the rows with lower stamps that
+belong to that user or link to them. The rule is commutative, associative and idempotent, so copies
+that have seen the same rows are equal.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -17,7 +18,7 @@ from node.wire.fields import Number, Partition, Stamp
 
 # The kinds are part of the storage format.
 ERASED = 0
-"""The owner, a user, was deleted. No key, no value."""
+"""A user was deleted. The owner is a keyed hash of their id. No key, no value."""
 RATING = 1
 """Key: the item. Value: the rating."""
 LINK = 2
@@ -40,19 +41,32 @@ Digest = tuple[int, int]
 
 NOTHING: Digest = (0, 0)
 
+Pseudonym = Callable[[str], str]
+"""Gives the keyed hash that a user's tombstone is filed under."""
+
 _RECORD = TypeAdapter(tuple[str | None, list[str]])
+
+
+def anonymised(rows: Iterable[Row], pseudonym: Pseudonym) -> list[Row]:
+    """The rows as they are stored, with no id in a deleted user's tombstone."""
+    return [(row[0], pseudonym(row[1]), *row[2:]) if row[2] == ERASED else row for row in rows]
 
 
 def check_rows(
     partitions: Sequence[int], owners: Sequence[str], kinds: Sequence[int], values: Sequence[Value]
-) -> None:
-    """Refuse columns that no gateway could have made. Once stored, they would spread for good."""
-    for partition, owner in set(zip(partitions, owners, strict=True)):
-        if partition != partitions_of(key_of(owner)):
+) -> list[float]:
+    """Refuse columns that no gateway could have made. Once stored, they would spread for good.
+
+    Returns the distinct ratings among them.
+    """
+    for partition, owner, kind in set(zip(partitions, owners, kinds, strict=True)):
+        if kind != ERASED and partition != partitions_of(key_of(owner)):
             raise BadMessage("a row is not in its owner's partition")
-    for kind, value in set(zip(kinds, values, strict=True)):
+    distinct = set(zip(kinds, values, strict=True))
+    for kind, value in distinct:
         if value is not None and not _suits(kind, value):
             raise BadMessage(f"a row of kind {kind} has a value of another kind")
+    return [float(value) for kind, value in distinct if kind == RATING and value is not None]
 
 
 def _suits(kind: int, value: float | str) -> bool:

@@ -7,35 +7,37 @@ import sqlite3
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 from operator import itemgetter
+from pathlib import Path
 from typing import TypeVar
 
 from pydantic import TypeAdapter
 
 from node.cluster.charter import Charter
-from node.errors import StartError, Unavailable
-from node.ids import PARTITIONS
+from node.errors import StartError, Unavailable, Unwritable
 from node.storage.database import Database, is_damage
 from node.storage.folder import Folder
-from node.storage.rows import ERASED, NOTHING, Digest, Row
+from node.storage.rows import ERASED, NOTHING, Digest, Pseudonym, Row
 from node.tasks import to_the_end
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 CHARTER = TypeAdapter(Charter)
-_LONGEST_REST = 40.0
-"""Seconds between rewrites of the file, which otherwise take a twentieth of the time at most."""
+_SHORTEST_REST, _LONGEST_REST = 2.0, 30.0
+"""Seconds between scrubs, which within these bounds take a twentieth of the time."""
 
 
 class Store:
     """The attributes are written by the worker thread, each in one assignment."""
 
-    def __init__(self, folder: Folder, has_copies: bool) -> None:
+    def __init__(self, folder: Folder, has_copies: bool, pseudonym: Pseudonym) -> None:
+        self.pseudonym = pseudonym
         self.has_copies = has_copies
         """Whether other nodes could refill a damaged database."""
         self._folder = folder
         self._deleted = True
-        self._next_rebuild = 0.0
         self._thread = ThreadPoolExecutor(1, "store")
         self._digests: dict[int, Digest] = {}
         self._sizes: dict[int, int] = {}
@@ -49,7 +51,7 @@ class Store:
         self.replacements = 0
         """How often a damaged database has been replaced by an empty one."""
         try:
-            self._db = Database(folder.database)
+            self._db = Database(folder.database, pseudonym)
         except sqlite3.Error as error:
             if not (is_damage(error) and has_copies):
                 reason = " ".join(str(error).split())
@@ -58,7 +60,7 @@ class Store:
         self.charter = CHARTER.validate_python(self._db.meta("charter", {}))
         self.whole = frozenset(self._db.meta("whole", []))
         self.latest = self._db.meta("latest", 0)
-        self.seasoned = self._db.has_data()
+        self.opened_with_data = self._db.has_data()
 
     @property
     def size(self) -> int:
@@ -124,46 +126,61 @@ class Store:
                 self._forget_damaged()
                 with db.transaction():
                     self._set_whole(db, self.whole - {partition})
-                    db.drop([partition])
+                    db.drop(partition)
                 del self._digests[partition], self._sizes[partition]
                 self._deleted = True
 
         await self.run(work)
 
-    async def adopt(self, charter: Charter) -> None:
-        """A new epoch and the removal of the old one's rows are one commit."""
+    async def adopt(self, charter: Charter, erase: bool) -> Path | None:
+        """A new epoch starts a new file. Returns where the old one was kept, if it was."""
 
-        def work(db: Database) -> None:
-            if charter.version <= self.charter.version:
-                return
-            with db.transaction():
-                if charter.epoch != self.charter.epoch:
-                    if self.whole:  # else this is a replacement, learning its epoch
-                        self._forget_damaged()
-                    db.drop(range(PARTITIONS))
-                    self._digests, self._sizes, self._deleted = {}, {}, True
-                db.set_meta("charter", CHARTER.dump_python(charter))
+        def work(db: Database) -> Path | None:
+            if charter.epoch != self.charter.epoch:
+                return self._start_epoch(charter, erase)
+            db.set_meta("charter", CHARTER.dump_python(charter))
             self.charter = charter
+            return None
 
-        await self.run(work)
+        return await self.run(work)
 
-    async def scrub(self) -> None:
-        """Leave no trace in the files of what has been deleted."""
+    async def scrub(self) -> float:
+        """Leave no trace in the files of what has been deleted. Returns the seconds to rest."""
+        started, unclean = time.monotonic(), self._db.unclean
+        if self._deleted:
+            await self.run(partial(self._clean, None))
+        for table in unclean:
+            await self.run(partial(self._clean, table))
+        if unclean:
+            while await self.run(Database.shrink):
+                await self.run(Database.empty_log)
+        return min(max(20 * (time.monotonic() - started), _SHORTEST_REST), _LONGEST_REST)
 
-        def work(db: Database) -> None:
-            started = time.monotonic()
-            if started >= self._next_rebuild:
-                try:
-                    self._deleted |= db.rebuild()
-                finally:
-                    rest = min(20 * (time.monotonic() - started), _LONGEST_REST)
-                    self._next_rebuild = time.monotonic() + rest
-            if self._deleted:
-                db.scrub()
-                self._deleted = False
+    def _clean(self, table: str | None, db: Database) -> None:
+        if table and table in db.unclean:
+            db.rewrite(table)
+        db.empty_log()
+        self._deleted = False
 
-        if self._deleted or self._db.erased:
-            await self.run(work)
+    def _start_epoch(self, charter: Charter, erase: bool) -> Path | None:
+        folder, keep = self._folder, not erase and self._db.has_data()
+        folder.remove_next_database()
+        with closing(Database(folder.next_database, self.pseudonym)) as new:
+            with new.transaction():
+                new.set_meta("charter", CHARTER.dump_python(charter))
+                new.set_meta("whole", sorted(self.whole))
+                new.set_meta("latest", self.latest)
+            new.empty_log()
+        if erase:
+            self._forget_damaged()
+        self._db.close()
+        try:
+            return folder.replace_database(keep)
+        finally:
+            folder.prepare()
+            self._db = Database(folder.database, self.pseudonym)
+            self.charter = CHARTER.validate_python(self._db.meta("charter", {}))
+            self._digests, self._sizes = {}, {}
 
     def _digest(self, db: Database, partition: int) -> Digest:
         if partition not in self._digests:
@@ -190,14 +207,16 @@ class Store:
                 if is_damage(error) and self.has_copies:
                     self._db.close()
                     self._replace(error)
+                    raise Unavailable(f"storage failed: {error}") from None
                 raise
         except (sqlite3.Error, OSError) as error:
-            raise Unavailable(f"storage failed: {error}") from None
+            self._deleted = True  # so that the log gives back the room that the attempt took
+            raise Unwritable(f"storage failed: {error}") from None
 
     def _replace(self, error: sqlite3.Error) -> None:
         self.whole, self._digests, self._sizes = frozenset(), {}, {}
         self.replacements += 1
-        aside = self._folder.set_database_aside()
+        aside = self._folder.set_database_aside("damaged")
         log.error("damaged database set aside", extra={"reason": str(error), "folder": str(aside)})
-        self._db = Database(self._folder.database)
+        self._db = Database(self._folder.database, self.pseudonym)
         self._db.set_meta("charter", CHARTER.dump_python(self.charter))

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from node.errors import Refusal
 
-VERSION = 1
+VERSION = 2
 """Of the peer protocol. Nodes of different versions refuse each other."""
 
 Reply = TypeVar("Reply")
@@ -26,6 +26,8 @@ class Request(Generic[Reply]):
     reply: ClassVar[Any]
     crosses_epochs: ClassVar[bool] = False
     """Whether a node of another epoch or cluster may send it."""
+    writes: ClassVar[bool] = False
+    """Whether it stores rows, and so must not be repeated after a reset."""
 
     @property
     def light(self) -> bool:

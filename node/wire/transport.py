@@ -115,7 +115,7 @@ class Transport:
         except (EOFError, TimeoutError):
             status, answer = 400, encode("the message ended early")
         except Refusal as error:
-            status, answer = error.status, encode(str(error))
+            status, answer = error.peer_status, encode(str(error))
         headers = {_SEAL: seal(secret, f"{signature} {status}", answer)}
         return web.Response(status=status, body=answer, headers=headers)
 

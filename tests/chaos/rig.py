@@ -13,6 +13,7 @@ from pathlib import Path
 import orjson
 
 from loadgen.process import Server, stop_all
+from node.storage import schema
 from tests.chaos.network import Network
 from tests.support.cluster import until
 from trustmesh import Client, Error
@@ -54,7 +55,7 @@ class Process(Server):
         if moved:
             self.link = self._network.link()
             variables["TRUSTMESH_ADVERTISE"] = self.link.address
-        self._environment = {**self._environment, "TRUSTMESH_NEW": "false", **variables}
+        self._environment = {**self._environment, "TRUSTMESH_NEW": "", **variables}
         self._process = self._spawn()
 
     def restart(self, moved=False, **variables):
@@ -94,8 +95,9 @@ class Process(Server):
         """By partition, the rows in the database of a node that is not running."""
         rows = defaultdict(list)
         with closing(sqlite3.connect(self.database)) as db:
-            for row in db.execute("SELECT * FROM rows ORDER BY partition, owner, kind, key"):
-                rows[row[0]].append(row)
+            for table in schema.NAMES:
+                for row in db.execute(f"SELECT * FROM {table} ORDER BY 1, 2, 3, 4"):
+                    rows[row[0]].append(row)
         return rows
 
     def client(self, retries=0, timeout=60):
@@ -145,7 +147,7 @@ class Rig:
         try:
             self.door = self.spawn("door", "bootstrap")
             if self._count:
-                self.add(self._count, TRUSTMESH_NEW="true")
+                self.add(self._count, TRUSTMESH_EXPECT=str(self._count))
             self.door.attach()
             if self._count:
                 self.wait_whole()

@@ -106,7 +106,7 @@ def test_damage_that_a_running_node_meets_is_mended_too(rig):
 
 
 def test_a_damaged_database_that_has_no_copies_is_left_alone(bare_rig):
-    (node,) = bare_rig.add()
+    (node,) = bare_rig.add(TRUSTMESH_NEW="true")
     bare_rig.wait_whole()
     fill(bare_rig)
     node.damage_database()

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from tests.chaos.rig import Rig
-from tests.support.cluster import until
+from tests.support.cluster import call, until
 from tests.support.faults import exported, fill, repeatedly, store
 from trustmesh import Error
 
@@ -79,13 +79,10 @@ def test_a_cluster_of_one_acknowledges_alone_and_is_refused_by_another_but_not_w
     with Rig(tmp_path, 1, TRUSTMESH_SECRET=rig.secret) as other:
         (stranger,) = other.nodes
         own = fill(other, users=5)
-        stranger.launch(TRUSTMESH_JOIN=rig.door.link.address)
-        stranger.wait(30)
-        assert "belongs to another cluster" in stranger.last_words()
+        stranger.restart(TRUSTMESH_JOIN=f"{rig.door.link.address},{rig.nodes[0].link.address}")
+        until(lambda: "serves another cluster" in stranger.whole_log())
+        until(lambda: "belong to different clusters" in stranger.whole_log())
         assert stranger.id not in rig.door.states()
-
-        other.door.kill()
-        stranger.restart(TRUSTMESH_JOIN=other.door.link.address)
         assert exported(stranger) == own
     assert exported(rig.door) == ratings
 
@@ -97,22 +94,22 @@ def test_a_newcomer_that_is_first_at_a_restarted_front_door_waits_for_the_older_
         first.pause()
         rig.door.restart()
         (second,) = rig.add()
-        until(lambda: second.id in rig.door.states())
+        until(lambda: second.events("not a member"))
         threading.Timer(0.2, first.resume).start()
         store(rig.door.client(retries=5), new := {("late", "item"): 4})
         rig.wait_whole()
         assert exported(rig.door) == ratings | new
 
 
-def test_a_named_node_that_began_alone_serves_no_empty_profile_once_it_meets_the_rest(tmp_path):
+def test_a_named_node_that_began_alone_serves_no_empty_profile_before_or_after_joining(tmp_path):
     with Rig(tmp_path, 1, TRUSTMESH_CLUSTER="shop") as rig:
         ratings = fill(rig)
         (first,) = rig.nodes
         rig.network.cut([rig.door], [first])
         rig.door.restart()
         (second,) = rig.add()
-        until(lambda: (status := second.status()) and status.complete)
-        assert second.states() == {second.id: "alive"}
+        until(lambda: "--expect N" in second.whole_log())
+        assert call(second.url, "GET", "/export").status == 503
         rig.network.heal()
         until(lambda: first.id in second.states())
         assert exported(second) == ratings

@@ -20,14 +20,14 @@ from tests.support.faults import exported, fill, user_held_by
 from tests.support.mutants import mutant
 
 NODES = 2
-DURABLE = {"Write", "Copy", "Spend", "Swap"}
+DURABLE = {"Write", "Copy", "Spend", "Swap", "Prepare", "Accept", "Configure", "Reset"}
 """A mutant of these that is still well formed is an order, which a node rightly obeys."""
 
 
 def sealed(rig, kind, body, secret=None, seconds=5):
     """The headers of a request to any node."""
     identity = orjson.loads((rig.nodes[0].folder / "node.json").read_bytes())
-    envelope = f"- - {identity['allegiance']['cluster']} {rig.epoch} {seconds} - 0"
+    envelope = f"- - {identity['cluster']['id']} {rig.epoch} {seconds} - 0"
     signature = seal((secret or rig.secret).encode(), f"{kind} {envelope}", body)
     return {"Trustmesh-Envelope": envelope, "Trustmesh-Seal": signature}
 

@@ -26,12 +26,14 @@ def keep_one_copy():
 
 def keep_no_tombstones():
     from node.storage.database import Database
+    from node.storage.schema import table_of
 
     merge = Database.merge
 
     def merge_and_forget(self, rows):
         owners = merge(self, rows)
-        self._db.execute("DELETE FROM rows WHERE value IS NULL")
+        for table in set(map(table_of, owners)):
+            self._db.execute(f"DELETE FROM {table} WHERE value IS NULL")
         return owners
 
     Database.merge = merge_and_forget

@@ -77,7 +77,11 @@ def test_our_own_pause_is_not_held_against_the_others():
     assert members.state("a", 61) == "alive"
 
 
-def test_a_node_outbids_its_earlier_life_on_a_faster_clock():
-    members = Members(ME, (), 0)
-    members.merge([(Member("0", "old:1", generation=99, stopped=True), 0)], 0)
-    assert members.entries["0"] == replace(ME, generation=100)
+def test_an_admitted_process_outranks_an_earlier_one_on_a_faster_clock_and_learns_so():
+    earlier = Member("0", "old:1", generation=99, stopped=True, started=99)
+    peer, me = told([earlier]), Members(replace(ME, started=5), (), 0)
+    me.merge(peer.rumours(0), 0)
+    assert me.own == replace(ME, started=5)
+    peer.admit(me.own, 0)
+    me.merge(peer.rumours(0), 0)
+    assert me.own == peer.entries["0"] == replace(ME, generation=100, started=5)

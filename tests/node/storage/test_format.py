@@ -61,8 +61,8 @@ def test_format_1_opens_whole(tmp_path):
 
 
 def test_a_newer_format_is_refused_and_left_as_it_is(tmp_path):
-    database = make_folder(tmp_path / "node-0", 2)
+    database = make_folder(tmp_path / "node-0", 3)
     content = database.read_bytes()
-    with LocalCluster(1, tmp_path) as cluster, pytest.raises(UserError, match="has format 2"):
+    with LocalCluster(1, tmp_path) as cluster, pytest.raises(UserError, match="has format 3"):
         cluster.wait_ready()
     assert database.read_bytes() == content

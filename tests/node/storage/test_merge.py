@@ -6,22 +6,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from node.storage.database import Database
-from node.storage.rows import ERASED, ITEM, LINK, RATING
+from node.storage.rows import ERASED, ITEM, LINK, RATING, anonymised
 
 EVERYTHING = {0: None}
-OWNERS, KEYS = st.sampled_from("ab"), st.sampled_from("xyz")
+OWNERS, KEYS = st.sampled_from("ab"), st.sampled_from("abx")
 CHANGES = st.one_of(
     st.tuples(OWNERS, st.sampled_from([RATING, LINK]), KEYS, st.sampled_from([None, 1.0, 2.0])),
     st.tuples(OWNERS, st.just(ITEM), st.just(""), st.sampled_from([None, "[null,[]]"])),
     st.tuples(OWNERS, st.just(ERASED), st.just(""), st.none()),
 )
 HISTORIES = st.lists(CHANGES, max_size=30).map(
-    lambda changes: [(0, *change, 10**18 + at) for at, change in enumerate(changes)]
+    lambda changes: anonymised(
+        [(0, *change, 10**18 + at) for at, change in enumerate(changes)], str.upper
+    )
 )
 
 
 def merged(*batches):
-    db = Database(Path(":memory:"))
+    db = Database(Path(":memory:"), str.upper)
     for rows in batches:
         with db.transaction():
             db.merge(rows)
@@ -33,7 +35,9 @@ def in_order(history):
     held = {}
     for _, owner, kind, key, value, _ in history:
         if kind == ERASED:
-            held = {at: v for at, v in held.items() if at[0] != owner or at[1] == ITEM}
+            user = owner.lower()
+            held = {at: v for at, v in held.items() if at[0] != user or at[1] == ITEM}
+            held = {at: v for at, v in held.items() if at[1:] != (LINK, user)}
         held[owner, kind, key] = value
     return held
 

@@ -5,6 +5,7 @@ from node.errors import Unavailable
 from node.storage.folder import Folder
 from node.storage.rows import NOTHING, RATING
 from node.storage.store import Store
+from tests.support.faults import files_holding
 
 
 def rating(item, stamp):
@@ -14,7 +15,7 @@ def rating(item, stamp):
 @pytest.fixture
 async def store(tmp_path):
     folder = Folder.claim(tmp_path)
-    store = Store(folder, has_copies=True)
+    store = Store(folder, has_copies=True, pseudonym=str.upper)
     yield store
     await store.close()
     folder.release()
@@ -32,9 +33,13 @@ async def test_a_copy_is_dropped_only_if_nothing_has_come_since_it_was_handed_ov
     assert (await store.digests([0]), store.whole) == ({0: NOTHING}, set())
 
 
-async def test_a_new_epoch_drops_all_rows_and_refuses_those_of_the_old_one(store):
-    await store.merge([rating("a", 1)], 0)
-    await store.adopt(Charter(epoch=1))
+@pytest.mark.parametrize("erase", [True, False])
+async def test_a_new_epoch_erases_or_sets_aside_all_rows_and_refuses_old_ones(
+    store, tmp_path, erase
+):
+    await store.merge([rating("an-old-item", 1)], 0)
+    aside = await store.adopt(Charter(epoch=1), erase)
+    assert files_holding(tmp_path, "an-old-item") == ([] if erase else [aside / "rows.sqlite"])
     with pytest.raises(Unavailable, match="being reset"):
         await store.merge([rating("b", 2)], 0)
     assert await store.digests([0]) == {0: NOTHING}
@@ -47,7 +52,7 @@ async def test_damage_met_while_running_voids_all_that_was_fetched_before_it(sto
     await store.run(lambda db: db._db.execute("PRAGMA shrink_memory"))
     with (tmp_path / "rows.sqlite").open("r+b") as file:
         file.seek(4096)
-        file.write(b"\xa5" * 20_000)
+        file.write(b"\xa5" * (tmp_path / "rows.sqlite").stat().st_size)
     with pytest.raises(Unavailable, match="malformed"):
         await store.digests([0])
     await store.mark_whole([1], 0)

@@ -3,30 +3,30 @@
 import asyncio
 from dataclasses import replace
 
-from node.cluster.charter import Allegiance
 from node.cluster.peers import Peers
-from node.errors import Unavailable
+from node.errors import Unwritable
 from node.storage.folder import Folder, Identity
 from node.tasks import to_the_end
 
 
-class Keeper:
+class IdentityWriter:
     def __init__(self, folder: Folder, identity: Identity, peers: Peers) -> None:
+        self.vote = identity.vote
         self._folder = folder
         self._saved = identity
         self._peers = peers
-        self._vouched: tuple[object, object] | None = None
+        self._committed: tuple[object, ...] = ()
         self._lock = asyncio.Lock()
 
     async def commit_to_cluster(self) -> None:
         """Call before storing anything: data must never be on disk without its cluster's id."""
         peers = self._peers
-        if not peers.allegiance.firm:
-            peers.allegiance = Allegiance(peers.allegiance.cluster, firm=True)
-        standing = peers.allegiance, peers.placement
-        if standing != self._vouched:
+        if not peers.cluster.has_data:
+            peers.cluster = replace(peers.cluster, has_data=True)
+        current = peers.cluster, peers.placement, self.vote
+        if current != self._committed:
             await self.save()
-            self._vouched = standing
+            self._committed = current
 
     async def save(self) -> None:
         await to_the_end(self._save())
@@ -34,13 +34,13 @@ class Keeper:
     async def _save(self) -> None:
         async with self._lock:
             members = tuple(
-                replace(member, generation=0, heartbeat=0, stopped=False)
+                replace(member, generation=0, heartbeat=0, stopped=False, started=0)
                 for _, member in sorted(self._peers.members.entries.items())
             )
-            identity = Identity(self._saved.id, self._peers.allegiance, members)
+            identity = Identity(self._saved.id, self._peers.cluster, members, self.vote)
             if identity != self._saved:
                 try:
                     await asyncio.to_thread(self._folder.remember, identity)
                 except OSError as error:
-                    raise Unavailable(f"storage failed: {error.strerror}") from None
+                    raise Unwritable(f"storage failed: {error.strerror}") from None
                 self._saved = identity

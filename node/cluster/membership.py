@@ -1,0 +1,202 @@
+"""A node's side of member gossip: founding a cluster, joining one, and staying out of others.
+
+A node that has no cluster waits, however long the silence, unless it was told that it may found
+one. It joins on a member's reply, which shows that the member has reached it in turn.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from math import inf
+from random import Random
+
+from node.cluster.admission import check_sender, is_ours, twin_of
+from node.cluster.charter import Charter
+from node.cluster.cluster_id import ClusterId
+from node.cluster.members import DEAD_AFTER
+from node.cluster.news import News, NodeState, Probe, Process, Rejection
+from node.cluster.peers import Peers
+from node.cluster.waiting import WaitingNodes, seniority
+from node.errors import Unavailable
+
+log = logging.getLogger(__name__)
+
+_CONTACTS = 3
+"""Addresses from a front door that are tried at once."""
+_FOREIGN = Rejection("foreign", "the nodes belong to different clusters; nothing was changed")
+
+
+class Membership:
+    """The node founds a cluster once it has met `expect` empty nodes, itself included.
+
+    `adopt` makes a newer charter durable and current. `on_absence` runs when the node finds that
+    the cluster has gone on without it.
+    """
+
+    def __init__(
+        self,
+        peers: Peers,
+        expect: int | None,
+        has_seeds: bool,
+        adopt: Callable[[Charter], Awaitable[None]],
+        on_absence: Callable[[], None],
+    ) -> None:
+        self.joined = asyncio.Event()
+        """Set once the node has a cluster, and has asked its seeds about it."""
+        self.wake = asyncio.Event()
+        self.silenced = False
+        self._peers = peers
+        self._expect = expect
+        self._has_seeds = has_seeds
+        self._adopt = adopt
+        self.on_absence = on_absence
+        self._random = Random()
+        self._born = time.monotonic()
+        self._accepted_at = -inf
+        self._waiting = WaitingNodes()
+        self._contacts: set[str] = set()
+        self._founder: str | None = None
+        self._saw_members = False
+        self._unreachable: str | None = None
+        peers.handlers[Probe] = self._probe
+        if peers.cluster.id is None:
+            self.after_seeds(answered=False)
+
+    def news(self) -> News:
+        peers, now = self._peers, time.monotonic()
+        state = NodeState(
+            peers.members.own,
+            now - self._born,
+            self._expect is not None,
+            peers.cluster,
+            peers.charter,
+            peers.members.rumours(now),
+        )
+        founder = None if peers.cluster.id else self._waiting.founder()
+        return News(peers.clock.now(), state, founder=founder.address if founder else None)
+
+    def contacts(self) -> list[str]:
+        """Some addresses that were heard of since the last call, and that no member here has."""
+        entries = self._peers.members.entries
+        running = (entries[node] for node in self._peers.placement.running)
+        unknown = sorted(self._contacts - {one.address for one in running if one.started})
+        chosen = self._random.sample(unknown, min(len(unknown), _CONTACTS))
+        if self._founder and not chosen and self._peers.cluster.id is None:
+            chosen = [self._founder]
+        self._saw_members = bool(self._contacts)
+        self._contacts, self._founder = set(), None
+        return chosen
+
+    def after_seeds(self, answered: bool) -> None:
+        """Found a cluster if that is allowed now. `answered` says that some seed took our call."""
+        peers = self._peers
+        if peers.cluster.id is None:
+            name, founder = peers.cluster.name, self._waiting.founder()
+            met = [one.sender for one in self._waiting.recent() if one.cluster.accepts(name)]
+            first = not founder or seniority(peers.members.own) < seniority(founder)
+            enough = self._expect is not None and len(met) + 1 >= self._expect
+            clear = (answered or not self._has_seeds) and not (self._saw_members or self._contacts)
+            if not (enough and first and clear):
+                return self._stand_aside(self._unreachable or self._awaited(len(met) + 1))
+            peers.cluster, peers.absence = ClusterId.new(name), None
+            peers.members.merge([(member, 0) for member in met], time.monotonic())
+            log.info("cluster founded", extra={"members": len(met) + 1})
+            peers.review()
+        if not peers.absence:
+            self.joined.set()
+
+    async def learn(self, news: News, is_reply: bool) -> Rejection | None:
+        peers, state = self._peers, news.state
+        if self.silenced:
+            raise Unavailable("this process is a copy of a running node")
+        self._contacts.update(news.contacts)
+        if news.founder not in (None, peers.members.own.address):
+            self._founder = news.founder
+        if news.rejection:
+            self._take_rejection(news.rejection, by_node=state is not None)
+        if state is None or state.sender.started == peers.members.own.started:
+            return None
+        ours = is_ours(peers, state)
+        if not (ours or self._may_merge_with(state.cluster)):
+            return _FOREIGN
+        if rejection := await check_sender(peers, state):
+            return rejection
+        if state.sender.id == peers.me:
+            self._take_rejection(twin_of(state.sender, state.sender.address), by_node=True)
+            return None
+        accepted = is_reply and not news.rejection
+        if not news.rejection:
+            self._waiting.note(state)
+        if peers.cluster.yields_to(state.cluster):
+            if accepted:
+                await self._join(state, news.clock)
+            else:
+                self._contacts.add(state.sender.address)
+        elif is_ours(peers, state):
+            await self._merge(state, news.clock, accepted)
+        if not is_reply and (self._contacts or peers.cluster.id is None):
+            self.wake.set()
+        return None
+
+    def _may_merge_with(self, other: ClusterId) -> bool:
+        mine = self._peers.cluster
+        if mine.id is None and other.id is None:
+            return mine.accepts(other.name) or other.accepts(mine.name)
+        return mine.yields_to(other) or other.yields_to(mine)
+
+    async def _join(self, state: NodeState, clock: int) -> None:
+        peers = self._peers
+        # The members of an empty cluster that is being left must each be admitted themselves.
+        peers.members.keep_only(())
+        peers.cluster = state.cluster
+        log.info("cluster joined", extra={"through": state.sender.address})
+        await self._merge(state, clock, accepted=True)
+
+    async def _merge(self, state: NodeState, clock: int, accepted: bool) -> None:
+        peers, now = self._peers, time.monotonic()
+        if state.cluster.has_data and not peers.cluster.has_data:
+            peers.cluster = replace(peers.cluster, has_data=True)
+        generation = peers.members.own.generation
+        peers.take_members(state.sender, state.members, clock)
+        if peers.members.own.generation != generation:  # another process had taken our place
+            self.on_absence()
+        if state.charter.version > peers.charter.version:
+            await self._adopt(state.charter)
+        if accepted and not self.silenced:
+            self._accepted_at, self._unreachable = now, None
+            if peers.absence:
+                peers.absence = None
+                self.on_absence()
+            self.joined.set()
+
+    def _take_rejection(self, rejection: Rejection, by_node: bool) -> None:
+        if rejection.kind == "twin":
+            self._stand_aside(rejection.reason, logging.ERROR)
+            self.silenced = True
+        elif rejection.kind == "unreachable":
+            self._unreachable = rejection.reason
+            # One broken link does not take out a node that the other members reach.
+            if by_node and time.monotonic() - self._accepted_at > DEAD_AFTER:
+                self._stand_aside(rejection.reason, logging.ERROR)
+
+    def _stand_aside(self, reason: str, level: int = logging.INFO) -> None:
+        if reason != self._peers.absence and not self.silenced:
+            self._peers.absence = reason
+            log.log(level, "not a member", extra={"reason": reason})
+
+    def _awaited(self, met: int) -> str:
+        if self._expect is None:
+            return (
+                "waiting for a member of the cluster to answer; to found a new cluster, start "
+                "one node with --new, or each with --expect N"
+            )
+        if met < self._expect:
+            return f"waiting for a member, or for {self._expect} empty nodes; {met} have met"
+        return "waiting for a seed to answer, or for the member or founder that it names"
+
+    async def _probe(self, _: Probe, deadline: float) -> Process:
+        if self.silenced:
+            raise Unavailable("this process is a copy of a running node")
+        return Process(self._peers.members.own.started, time.monotonic() - self._born)

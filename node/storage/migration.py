@@ -1,0 +1,59 @@
+"""Opens folders of storage format 1.
+
+It had one table of rows, and kept a deleted user's id in the tombstone. The rows move a partition
+at a time, in the same file and each in one transaction, so a migration needs little room and goes
+on from wherever it was stopped.
+"""
+
+import logging
+import re
+import sqlite3
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+
+from node.ids import PARTITIONS
+from node.settings import MAX_ROUNDS
+from node.storage.rows import ERASED, Row
+from node.storage.schema import table_of
+
+log = logging.getLogger(__name__)
+
+_MADE_UP = re.compile(r"[0-9a-f]{40}")
+
+
+def upgrade_identity(identity: Any) -> Any:
+    """A name that was given stays as the id too, since every node must come to the same one."""
+    if isinstance(identity, dict) and "allegiance" in identity:
+        old = identity["allegiance"]
+        name = None if _MADE_UP.fullmatch(old["cluster"] or "") else old["cluster"]
+        cluster = {"id": old["cluster"], "name": name, "has_data": old["firm"]}
+        members = [one | {"has_data": one["seasoned"]} for one in identity["members"]]
+        return identity | {"cluster": cluster, "members": members}
+    return identity
+
+
+def upgrade_database(db: sqlite3.Connection, merge: Callable[[list[Row]], object]) -> None:
+    """Empty the old table into the new ones. `merge` takes tombstones that still hold an id."""
+    if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'rows'").fetchone():
+        return
+    log.info("migrating", extra={"from": 1})
+    for partition in range(PARTITIONS):
+        old = f"FROM rows WHERE partition = {partition}"
+        db.execute("BEGIN")
+        with db:
+            db.execute(f"INSERT INTO {table_of(partition)} SELECT * {old} AND kind != {ERASED}")
+            merge(db.execute(f"SELECT * {old} AND kind = {ERASED}").fetchall())
+            db.execute(f"DELETE {old}")
+    db.execute("BEGIN")
+    with db:
+        for (text,) in db.execute("SELECT value FROM meta WHERE name = 'charter'").fetchall():
+            charter = orjson.loads(text)
+            if (charter["settings"].get("max_rounds") or 0) > MAX_ROUNDS:
+                charter["settings"]["max_rounds"] = MAX_ROUNDS
+            db.execute("REPLACE INTO meta VALUES ('charter', ?)", [orjson.dumps(charter)])
+        db.execute("DELETE FROM meta WHERE name = 'erased'")
+        db.execute("DROP TABLE rows")
+    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    log.info("migrated")
