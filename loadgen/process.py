@@ -115,6 +115,7 @@ def stop_all(servers: Sequence[Server]) -> None:
     deadline = time.monotonic() + STOP_SECONDS
     try:
         for server in servers:
+            server.wanted &= not server.running
             server.send_signal(signal.SIGTERM)
             server.send_signal(signal.SIGCONT)  # a paused process would not see SIGTERM
         for server in servers:

@@ -113,6 +113,7 @@ class Node:
         charter, runner = self.peers.charter, self._ingest.runner
         if charter.epoch != old.epoch:
             self.peers.transport.traffic = Traffic()
+            self._repair.wake.set()
         if charter.epoch != old.epoch or charter.settings.scale != old.settings.scale:
             self._ingest.restart()
         elif charter.settings != old.settings:

@@ -49,7 +49,7 @@ class Store:
         self.merged_at = 0.0
         """When rows were last committed, on the monotonic clock."""
         self.replacements = 0
-        """How often a damaged database has been replaced by an empty one."""
+        """How often the database was replaced by an empty one that must be refilled."""
         try:
             self._db = Database(folder.database, pseudonym)
         except sqlite3.Error as error:
@@ -163,12 +163,13 @@ class Store:
         self._deleted = False
 
     def _start_epoch(self, charter: Charter, erase: bool) -> Path | None:
+        """A node that missed the reset has also missed what was written since."""
         folder, keep = self._folder, not erase and self._db.has_data()
         folder.remove_next_database()
         with closing(Database(folder.next_database, self.pseudonym)) as new:
             with new.transaction():
                 new.set_meta("charter", CHARTER.dump_python(charter))
-                new.set_meta("whole", sorted(self.whole))
+                new.set_meta("whole", sorted(self.whole) if erase else [])
                 new.set_meta("latest", self.latest)
             new.empty_log()
         if erase:
@@ -180,6 +181,8 @@ class Store:
             folder.prepare()
             self._db = Database(folder.database, self.pseudonym)
             self.charter = CHARTER.validate_python(self._db.meta("charter", {}))
+            self.whole = frozenset(self._db.meta("whole", []))
+            self.replacements += not erase
             self._digests, self._sizes = {}, {}
 
     def _digest(self, db: Database, partition: int) -> Digest:

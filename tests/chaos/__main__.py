@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from loadgen.display import say
-from tests.chaos.clients import USERS, Clients
+from tests.chaos.clients import STEADY, USERS, Clients
 from tests.chaos.history import Change, Read, check
 from tests.chaos.nemesis import Nemesis
 from tests.chaos.rig import Rig
@@ -40,16 +40,21 @@ def run(rig, faults, seed):
     print(f"Not acknowledged: {len(changes) - done.total():,}")
     print(f"Reads that had to be exact: {reads[True]:,}")
     print(f"Other reads: {reads[False]:,}, of which {verdict.stale_reads:,} were out of date")
+    print(f"Reads of profiles that never change: {clients.steady_reads:,}")
     for name, found in {
         "Acknowledged writes lost": verdict.lost,
         "Deletes undone": verdict.undone,
         "Ratings that nobody wrote": verdict.invented,
+        "Empty profiles served": clients.empty_profiles,
+        "Processes that exited": rig.exits,
         "Partitions without three equal copies": unequal,
         "Exceptions in the logs": crashes,
     }.items():
         print(f"{name}: {len(found)}", *list(found)[:3], sep="\n    ")
     print(f"Answers other than 200 and 503: {errors}")
-    return verdict.sound and not (unequal or crashes or errors)
+    return verdict.sound and not (
+        clients.empty_profiles or rig.exits or unequal or crashes or errors
+    )
 
 
 def _read_all_after_a_crash(rig):
@@ -62,7 +67,7 @@ def _read_all_after_a_crash(rig):
         for page in client.export_pages():
             for row in page:
                 ratings[row["user"]][row["item"]] = row["rating"]
-    return [Read(user, ratings[user]) for user in {*USERS, *ratings}]
+    return [Read(user, ratings[user]) for user in {*USERS, *STEADY, *ratings}]
 
 
 def main():

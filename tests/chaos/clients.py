@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections import Counter
 from itertools import count
 from random import Random
@@ -12,10 +13,12 @@ from tests.chaos.history import Change, Read
 from tests.support.cluster import until
 
 USERS = [f"user-{number}" for number in range(150)]
+STEADY = [f"steady-{number}" for number in range(100)]
+"""These users' one rating never changes, so no fault excuses an answer that lacks it."""
 _PERIOD = 0.025
 _REST = 1.5
 """Seconds that a user waits after a failure, by when that attempt can no longer overtake."""
-_MIX = {"rate": 35, "add": 10, "delete": 15, "erase": 2, "read": 30, "predict": 8}
+_MIX = {"rate": 35, "add": 10, "delete": 15, "erase": 2, "read": 30, "predict": 8, "steady": 25}
 
 
 class Clients:
@@ -25,6 +28,9 @@ class Clients:
         self.history = []
         self.statuses = Counter()
         """Of the answers; None for a broken connection."""
+        self.steady_reads = 0
+        self.empty_profiles = []
+        self._paused = False
         self._rig = rig
         self._random = Random(seed)
         self._numbers = count(1)
@@ -35,6 +41,7 @@ class Clients:
         self._thread = threading.Thread(target=lambda: asyncio.run(self._run()), daemon=True)
 
     def __enter__(self):
+        self.store_steady_ratings()
         self._thread.start()
         return self
 
@@ -43,6 +50,18 @@ class Clients:
         if not error:
             self._thread.join()
 
+    def store_steady_ratings(self):
+        with self._rig.door.client(retries=12) as client:
+            client.add_ratings((user, "kept", 5) for user in STEADY)
+            client.wait_until_settled(90)
+        self.history += [Change(user, "kept", 5) for user in STEADY]
+
+    def pause(self):
+        """Return once no request is under way. The next audit resumes the work."""
+        self._paused = True
+        time.sleep(4 * _PERIOD)
+        until(lambda: len(self._idle) == len(USERS), 90)
+
     def excuse_stale_reads(self):
         """Until the next audit."""
         self._calm = None
@@ -50,7 +69,7 @@ class Clients:
     def audit(self):
         """Read every user once, allowing nothing out of date. The other work goes on."""
         self._calm = object()
-        self._unaudited = set(USERS)
+        self._unaudited, self._paused = set(USERS), False
         until(lambda: not self._unaudited, 90)
 
     async def _run(self):
@@ -62,7 +81,7 @@ class Clients:
                 if others := [user for user in self._idle if user not in self._unaudited]:
                     (kind,) = self._random.choices(list(_MIX), list(_MIX.values()))
                     turns.append((self._random.choice(others), kind))
-                for user, kind in dict(turns).items():
+                for user, kind in dict(() if self._paused else turns).items():
                     self._idle.remove(user)
                     group.create_task(self._turn(user, kind))
                 await asyncio.sleep(_PERIOD)
@@ -73,6 +92,8 @@ class Clients:
         query = {"user": user, "item": item}
         if kind == "read":
             answer = await self._read(user)
+        elif kind == "steady":
+            answer = await self._read_steady()
         elif kind == "predict":
             answer = await self._call("GET", "/predict", params=query)
         else:
@@ -98,9 +119,23 @@ class Clients:
             unaudited.discard(user)
         return answer
 
+    async def _read_steady(self):
+        query = {"user": self._random.choice(STEADY)}
+        if self._random.random() < 0.5:
+            answer = await self._call("GET", "/ratings", params=query)
+            right = answer and answer["ratings"] == [{"item": "kept", "rating": 5}]
+        else:
+            answer = await self._call("GET", "/predict", params=query | {"item": "kept"})
+            right = answer and (answer["basis"] == "own" or answer["partial"])
+        if answer:
+            self.steady_reads += 1
+            if not right:
+                self.empty_profiles.append((time.strftime("%X"), answer))
+        return answer
+
     async def _call(self, method, path, **request):
         """The answer, or None for any failure. Nothing is retried."""
-        addresses = [process.link.target for process in (self._rig.door, *self._rig.nodes)]
+        addresses = [process.link.target for process in self._rig.processes]
         if not any(addresses):
             return None
         url = f"http://{self._random.choice(list(filter(None, addresses)))}{path}"

@@ -5,6 +5,7 @@ must give, for each item, the outcome of the last acknowledged change or of a fa
 """
 
 from collections import defaultdict
+from copy import deepcopy
 from dataclasses import dataclass, field
 
 
@@ -24,6 +25,13 @@ class Read:
     ratings: dict[str, float]
     exact: bool = True
     """False while a link is cut or several nodes are out, when a read may be out of date."""
+
+
+@dataclass(frozen=True)
+class Rewind:
+    """The cluster went back to its state after this many steps, by a restore or a reset."""
+
+    steps: int
 
 
 @dataclass
@@ -54,7 +62,13 @@ class _Cell:
 def check(history):
     verdict = Verdict()
     users = defaultdict(lambda: defaultdict(_Cell))
-    for step in history:
+    earlier = {step.steps: None for step in history if isinstance(step, Rewind)}
+    for number, step in enumerate(history):
+        if number in earlier:
+            earlier[number] = deepcopy(users)
+        if isinstance(step, Rewind):
+            _rewind(users, earlier[step.steps])
+            continue
         cells = users[step.user]
         if isinstance(step, Read):
             _check_read(step, cells, verdict)
@@ -62,6 +76,13 @@ def check(history):
             for item in list(cells) if step.item is None else [step.item]:
                 cells[item].apply(step)
     return verdict
+
+
+def _rewind(users, earlier):
+    for user, cells in users.items():
+        for item, cell in cells.items():
+            was = earlier[user][item]
+            cell.last, cell.allowed = was.last or Change(user, item, None), set(was.allowed)
 
 
 def _check_read(read, cells, verdict):

@@ -1,7 +1,7 @@
 """Rounds of overlapping faults. The seed alone decides which come, to whom and for how long.
 
 Two rules keep a round within what is promised: it destroys at most one disk, and if it cuts links
-it neither moves clocks nor restarts the front door.
+it moves no clock. A twin, and the restore of one old folder, each count as a disk destroyed.
 """
 
 import threading
@@ -10,7 +10,9 @@ from collections import Counter
 from contextlib import suppress
 from random import Random
 
+from loadgen.process import stop_all
 from node.cluster.members import DEAD_AFTER
+from tests.chaos.history import Rewind
 from trustmesh import Error
 
 FEWEST, MOST = 4, 6
@@ -27,6 +29,11 @@ class Nemesis:
         self._troubled, self._filled = set(), set()
         self._leaving, self._lost = [], []
         self._disk_destroyed = False
+        self._twin = self._twinned = None
+        self._reset = None
+        """The body of this round's reset, and the epoch with which it was acknowledged."""
+        self._backup = None
+        """Each node's id and folder, and the length of the history, when they were copied."""
         delays = Random(seed)
         rig.network.delay = lambda: delays.choice([0, 0, delays.uniform(0, 4)])
 
@@ -35,13 +42,18 @@ class Nemesis:
         random, done = self._random, []
         self._rounds += 1
         menu = [self.kill, self.pause, self.move, self.wipe] * 3 + [self.grow, self.shrink] * 2
-        menu += [self.damage, self.fill_disk, self.kill_all]
+        menu += [self.damage, self.fill_disk, self.kill_all, self.reset]
+        menu += [self.restart_door, self.reboot, self.twin, self.restore_one] * 2
         if self._rounds % 2:
             menu += [self.partition] * 8 + [self.cut_link]
         else:
-            menu += [self.skew] * 3 + [self.restart_door] * 2
-        for _ in range(random.randint(4, 12)):
-            fault = random.choice(menu)
+            menu += [self.skew] * 3
+        faults = [random.choice(menu) for _ in range(random.randint(4, 12))]
+        if self._rounds % 8 == 2:
+            self._back_up()
+        elif self._rounds % 8 == 6:
+            faults.insert(0, self.restore_all)
+        for fault in faults:
             if words := fault():
                 self.faults[fault.__name__.replace("_", " ")] += 1
                 done.append(words)
@@ -56,6 +68,11 @@ class Nemesis:
     def mend(self):
         rig = self._rig
         rig.network.heal()
+        if self._twin:
+            self._twin.lose_disk()
+            # If it started again while its twin ran, it was the second of the two.
+            if "is already running at" in self._twinned.log.read_text():
+                self._twinned.kill()
         for node in rig.nodes:
             if node.paused:
                 node.resume()
@@ -70,6 +87,9 @@ class Nemesis:
         for node in self._leaving:
             rig.remove_when_empty(node)
         rig.wait_whole()
+        if self._reset:
+            self._finish_reset()
+        self._twin = self._twinned = self._reset = None
         self._troubled, self._filled, self._leaving, self._lost = set(), set(), [], []
         self._disk_destroyed = False
 
@@ -110,6 +130,65 @@ class Nemesis:
             node.lose_disk()
             node.restart()
             return f"wipe {node.name}"
+
+    def reboot(self):
+        """All goes down, and comes up in any order, with one disk wiped if that is allowed."""
+        rig, random = self._rig, self._random
+        self._clients.excuse_stale_reads()
+        order = random.sample([rig.door, *rig.nodes], len(rig.nodes) + 1)
+        for process in order:
+            process.kill()
+        if wiped := self._disk_victim():
+            self._lost.append(wiped.id)
+            wiped.lose_disk()
+            if random.random() < 0.5:
+                order.sort(key=lambda process: process not in (rig.door, wiped))
+        early, gap = random.choice([2, 2, 3]), random.uniform(0, DEAD_AFTER + 3)
+        rig.restart(order[:early])
+        time.sleep(gap)
+        rig.restart(order[early:])
+        names = [f"wiped {one.name}" if one is wiped else one.name for one in order[:early]]
+        return f"reboot with {' and '.join(names)} {gap:.1f} s ahead"
+
+    def twin(self):
+        if node := self._disk_victim():
+            self._twin, self._twinned = self._rig.spawn_twin(node).attach(), node
+            return f"start a twin of {node.name}"
+
+    def restore_one(self):
+        folders = self._backup[0] if self._backup else {}
+        nodes = [one for one in self._rig.nodes if one in folders and folders[one][0] == one.id]
+        if node := self._disk_victim(nodes):
+            node.restore_folder(folders[node][1])
+            node.restart()
+            return f"restore {node.name}'s old folder"
+
+    def restore_all(self):
+        """The front door keeps running, and may have seen a reset and other members since."""
+        rig, (folders, steps) = self._rig, self._backup
+        self._clients.pause()
+        if reset := self._random.random() < 0.5:
+            with rig.client() as client:
+                client.reset()
+        stop_all(rig.nodes)
+        rig.nodes = list(folders)
+        for node, (_, copy) in folders.items():
+            node.restore_folder(copy)
+        rig.restart(rig.nodes)
+        self._clients.history.append(Rewind(steps))
+        rig.wait_whole()
+        self._clients.audit()
+        return "reset, then restore all folders" if reset else "restore all folders"
+
+    def reset(self):
+        """Clients wait until the round is mended, as it may not be known whether this happened."""
+        if not self._reset:
+            self._clients.pause()
+            body, epoch = {"idempotency_key": f"round-{self._rounds}"}, None
+            with self._rig.client() as client, suppress(Error):
+                epoch = client.request("POST", "/reset", body=body)["epoch"]
+            self._reset = body, epoch
+            return "reset" if epoch else "try to reset"
 
     def damage(self):
         # A newcomer may know of no copies yet, and then it rightly refuses to start.
@@ -157,6 +236,21 @@ class Nemesis:
             threading.Thread(target=self._try_to_retire, args=[node.id], daemon=True).start()
             return f"retire {node.name}"
 
+    def _finish_reset(self):
+        body, epoch = self._reset
+        with self._rig.client() as client:
+            again = client.request("POST", "/reset", body=body)["epoch"]
+        assert epoch in (None, again), "a repeated reset was carried out twice"
+        self._clients.history.append(Rewind(0))
+        self._clients.store_steady_ratings()
+
+    def _back_up(self):
+        self._clients.pause()
+        target = self._rig.folder / f"backup-{self._rounds}"
+        folders = {one: (one.id, one.copy_folder(target / one.name)) for one in self._rig.nodes}
+        self._backup = folders, len(self._clients.history)
+        self._clients.audit()
+
     def _try_to_retire(self, member):
         with self._rig.client() as client, suppress(Error):
             client.request("POST", "/retire", body={"node": member})
@@ -165,14 +259,14 @@ class Nemesis:
         if nodes := [node for node in self._rig.nodes if node.up or not up]:
             return self._trouble(self._random.choice(nodes))
 
-    def _disk_victim(self):
-        if not self._disk_destroyed:
+    def _disk_victim(self, nodes=None):
+        nodes = [n for n in (self._rig.nodes if nodes is None else nodes) if n not in self._leaving]
+        if nodes and not self._disk_destroyed:
             self._disk_destroyed = True
-            nodes = [node for node in self._rig.nodes if node not in self._leaving]
             return self._trouble(self._random.choice(nodes))
 
     def _trouble(self, node):
         self._troubled.add(node)
-        if len(self._troubled) > 1:
+        if len(self._troubled) > 1 or node is self._twinned:
             self._clients.excuse_stale_reads()
         return node

@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import orjson
+import psutil
 
 from loadgen.process import Server, stop_all
 from node.storage import schema
@@ -29,6 +30,7 @@ class Process(Server):
         self.paused = False
         self.id = None
         self._network = rig.network
+        self._exits = rig.exits
         self._earlier_log = ""
         environment = {**rig.environment, "TRUSTMESH_ADVERTISE": self.link.address, **variables}
         super().__init__(rig.folder / name, [program, "--listen", "127.0.0.1:0"], environment)
@@ -63,6 +65,8 @@ class Process(Server):
         self.attach()
 
     def kill(self):
+        if self.wanted and not self.running:
+            self._exits.append(self.last_words())
         self.wanted = self.paused = False
         self.link.target = None
         super().kill()
@@ -83,6 +87,21 @@ class Process(Server):
     def lose_disk(self):
         self.kill()
         shutil.rmtree(self.folder)
+
+    def copy_folder(self, target):
+        """As a snapshot of its disk would have it."""
+        self.send_signal(signal.SIGSTOP)
+        try:
+            until(lambda: not self.running or psutil.Process(self.pid).status() == "stopped")
+            return shutil.copytree(self.folder, target)
+        finally:
+            if not self.paused:
+                self.send_signal(signal.SIGCONT)
+
+    def restore_folder(self, copy):
+        self.kill()
+        shutil.rmtree(self.folder, ignore_errors=True)
+        shutil.copytree(copy, self.folder)
 
     def damage_database(self):
         """Overwrite all but its first page, as a failing disk might."""
@@ -138,6 +157,8 @@ class Rig:
         self.nodes = []
         self.processes = []
         """All that were ever started."""
+        self.exits = []
+        """The last words of the processes that ended by themselves."""
         self._count = nodes
         self._seed = seed
 
@@ -173,6 +194,11 @@ class Rig:
             "TRUSTMESH_JOIN": self.door.link.address,
         }
         return self.spawn(name, "node", **usual | self.environment | variables)
+
+    def spawn_twin(self, node, **variables):
+        """A process on a copy of a node's folder."""
+        node.copy_folder(self.folder / f"node-{len(self.processes)}")
+        return self.spawn_node(**variables)
 
     def add(self, count=1, **variables):
         new = [self.spawn_node(**variables) for _ in range(count)]

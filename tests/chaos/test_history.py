@@ -3,7 +3,7 @@
 import pytest
 
 from tests.chaos.clients import Clients
-from tests.chaos.history import Change, Read, Verdict, check
+from tests.chaos.history import Change, Read, Rewind, Verdict, check
 from tests.chaos.rig import Rig
 from tests.support.cluster import until
 
@@ -30,6 +30,9 @@ def read(rating=None, exact=True):
         ([FIRST, ERASE, read(1)], Verdict(undone={("user", "item", 1)})),
         ([FIRST, read(4, exact=False)], Verdict(invented={("user", "item", 4)})),
         ([FIRST, SECOND, read(1, exact=False)], Verdict(stale_reads=1)),
+        ([FIRST, SECOND, Rewind(1), read(1), Rewind(0), read(), Rewind(2), read(2)], Verdict()),
+        ([FIRST, Rewind(0), read(1)], Verdict(undone={("user", "item", 1)})),
+        ([FIRST, Rewind(0), Rewind(1), read()], Verdict(lost={FIRST})),
     ],
 )
 def test_verdicts(history, verdict):

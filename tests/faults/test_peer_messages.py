@@ -48,6 +48,7 @@ def ratings(shared_rig):
         client.wait_until_settled(60)
         advice = client.ask("visitor", "films")
         rig.nodes[1].restart()
+        rig.wait_whole()
         client.feedback(advice.ticket, 4)
         rig.epoch = client.wait_until_settled(60).epoch
         client.predict_many([(user, "unrated") for user, _ in ratings], method="thesis", ttl=3)
