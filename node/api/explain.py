@@ -51,7 +51,10 @@ class Explained(Prediction):
     explanation: NotRequired[Explanation]
 
 
-async def explained(gateway: Gateway, user: str | None, query: PredictQuery) -> Explained:
+async def explained(
+    gateway: Gateway, user: str | None, query: PredictQuery, *, with_neighbours: bool
+) -> Explained:
+    """Neighbours are other users' ids and ratings, so they are fetched only `with_neighbours`."""
     settings, pairs = gateway.peers.charter.settings, [(user, query.item)]
     ttl = default_ttl(query.method, settings.ttl) if query.ttl is None else query.ttl
     deadline = time.monotonic() + query.deadline
@@ -63,7 +66,7 @@ async def explained(gateway: Gateway, user: str | None, query: PredictQuery) -> 
     explanation: Explanation = {"parts": parts, "ttl": ttl, "neighbours": []}
     if answer["basis"] in ("own", "none"):
         explanation["parts"] = {}
-    elif user and answer["basis"] in ("neighbours", "recursive"):
+    elif with_neighbours and user and answer["basis"] in ("neighbours", "recursive"):
         try:
             explanation["neighbours"] = await _witnesses(gateway, user, query, ttl, deadline)
         except Silent:

@@ -1,8 +1,10 @@
-"""Who may call the API."""
+"""Who may call the API, and with which key."""
 
 import hmac
 from collections.abc import Mapping
+from enum import IntEnum
 from functools import lru_cache
+from hashlib import sha256
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -10,20 +12,59 @@ from node.config import ServerConfig
 from node.errors import Forbidden, Unauthorised
 
 
+class Key(IntEnum):
+    """The kinds of key, weakest first. Each allows all that the weaker ones do."""
+
+    NONE = 0
+    READ = 1
+    WRITE = 2
+    API = 3
+
+    @property
+    def label(self) -> str:
+        """As the `Trustmesh-Key` header and the OpenAPI document give it."""
+        return self.name.lower()
+
+    @property
+    def phrase(self) -> str:
+        return f"the {'API' if self is Key.API else self.label} key"
+
+
 class Guard:
-    """With a key, callers must send it. Without one, web pages of other sites are kept out."""
+    """If any key is set, callers must send one. If none is, pages of other sites are kept out."""
 
     def __init__(self, config: ServerConfig) -> None:
-        self._key = config.api_key and config.api_key.get_secret_value().encode()
+        keys = {Key.READ: config.read_key, Key.WRITE: config.write_key, Key.API: config.api_key}
+        self._digests = {kind: _digest(key.get_secret_value()) for kind, key in keys.items() if key}
         self._hosts = frozenset(host.lower() for host in config.hosts)
 
-    def check(self, headers: Mapping[str, str]) -> None:
-        if self._key:
-            scheme, _, token = headers.get("Authorization", "").partition(" ")
-            given = token.encode(errors="surrogateescape")
-            if scheme.lower() != "bearer" or not hmac.compare_digest(given, self._key):
-                raise Unauthorised("send the API key as `Authorization: Bearer KEY`")
-            return
+    def admit(self, headers: Mapping[str, str], needed: Key, route: str) -> Key:
+        """The caller's key, if it is strong enough. A server without keys allows everything."""
+        if not self._digests:
+            self._check_site(headers)
+            return Key.API
+        held = self._identify(headers.get("Authorization", ""))
+        if held < needed:
+            wanted = f"{route} needs {needed.phrase} (TRUSTMESH_{needed.name}_KEY)"
+            if needed > max(self._digests):
+                wanted += ", which this server does not have"
+            elif needed not in self._digests:
+                wanted += " or, as this server has none, the API key"
+            raise Forbidden(f"{wanted}; {held.phrase} was sent")
+        return held
+
+    def _identify(self, authorization: str) -> Key:
+        scheme, _, token = authorization.partition(" ")
+        if scheme.lower() != "bearer":
+            raise Unauthorised("send a key as `Authorization: Bearer KEY`")
+        # Digests have one length and all are compared, so the time taken tells nothing of a key.
+        given = _digest(token)
+        matches = [kind for kind, key in self._digests.items() if hmac.compare_digest(given, key)]
+        if not matches:
+            raise Unauthorised("the key that was sent is not one of this server's")
+        return max(matches)
+
+    def _check_site(self, headers: Mapping[str, str]) -> None:
         host = headers.get("Host", "localhost")
         if not _is_safe(host, self._hosts):
             raise Forbidden(f"to be called as {host!r:.80}, list it in --hosts or set an API key")
@@ -31,6 +72,10 @@ class Guard:
         foreign = origin is not None and origin.partition("://")[2] != host
         if foreign or headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin"):
             raise Forbidden("pages of other sites may not call an API that has no key")
+
+
+def _digest(key: str) -> bytes:
+    return sha256(key.encode(errors="surrogateescape")).digest()
 
 
 @lru_cache(256)

@@ -10,7 +10,15 @@ from typing import Any, Protocol
 from aiohttp import web
 from pydantic import TypeAdapter
 
+from node.api.guard import Key
 from node.api.problems import MEDIA_TYPE, Problem
+
+_SCHEME = {
+    "type": "http",
+    "scheme": "bearer",
+    "description": "Each operation's role is the weakest key that may call it: `read`, `write` or "
+    "`api`. A server that has no keys needs none.",
+}
 
 
 class Described(Protocol):
@@ -19,7 +27,7 @@ class Described(Protocol):
     @property
     def path(self) -> str: ...
     @property
-    def access(self) -> str: ...
+    def key(self) -> Key: ...
     @property
     def handler(self) -> Any: ...
     @property
@@ -46,12 +54,12 @@ def document(routes: Sequence[Described]) -> str:
         operation: dict[str, Any] = {
             "operationId": route.handler.__name__,
             "summary": summary,
-            "description": description,
+            "description": f"{description}\n\n{_needs(route.key)}".lstrip(),
             "responses": {
                 "200": {"description": "Done", **(_content(answer) if answer else {})},
                 "default": {"description": "Refused", **_content(schemas["problem"], MEDIA_TYPE)},
             },
-            "security": [] if route.access == "public" else [{}, {"key": []}],
+            "security": [] if route.key is Key.NONE else [{}, {"key": [route.key.label]}],
         }
         if "query" in route.types:
             queries.add(name := route.types["query"].__name__)
@@ -61,10 +69,16 @@ def document(routes: Sequence[Described]) -> str:
         paths.setdefault(route.path, {})[route.method.lower()] = operation
     components = {
         "schemas": {name: schema for name, schema in named.items() if name not in queries},
-        "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+        "securitySchemes": {"key": _SCHEME},
     }
     info = {"title": "trustmesh", "version": version("trustmesh")}
     return json.dumps({"openapi": "3.1.0", "info": info, "paths": paths, "components": components})
+
+
+def _needs(key: Key) -> str:
+    if key is Key.NONE:
+        return "It needs no key."
+    return f"It needs {key.phrase}{'' if key is Key.API else ' or a stronger one'}."
 
 
 def _content(schema: object, media_type: str = "application/json") -> dict[str, Any]:

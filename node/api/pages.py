@@ -1,4 +1,4 @@
-"""The dashboard's static files. They hold no data, so they need no API key."""
+"""The dashboard's static files. They hold no data, so they need no key."""
 
 from collections.abc import Awaitable, Callable
 from functools import cache

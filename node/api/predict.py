@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 from node.api.explain import Explained, Neighbour, PredictQuery, explained
 from node.api.fields import TTL, Body, Deadline, Id, UserQuery
 from node.api.gateway import Gateway
+from node.api.guard import Key
 from node.api.predictions import Prediction, documents_of, each, predict
 from node.engine.inspection import Inspect
 from node.engine.recursion import Method
@@ -33,14 +34,15 @@ class Neighbours(TypedDict):
     stable: bool
 
 
-async def predict_one(gateway: Gateway, query: PredictQuery) -> Explained:
+async def predict_one(gateway: Gateway, query: PredictQuery, key: Key) -> Explained:
     """Predict one rating.
 
     Without `user`, it is for the node's own user if it has one, else for an anonymous visitor.
+    An explanation lists neighbours only for the API key.
     """
     user = query.user or gateway.host.user
     if query.explain:
-        return await explained(gateway, user, query)
+        return await explained(gateway, user, query, with_neighbours=key is Key.API)
     options = query.method, query.ttl, query.deadline
     return await gateway.together(each, user or query.item, options, (user, query.item))
 

@@ -1,13 +1,14 @@
-"""The table of routes. A handler's annotations say what it takes and gives.
+"""The table of routes, with the key that each needs.
 
-A parameter named `query` is filled from the query string, and one named `body` from JSON. The same
-types validate requests and generate the OpenAPI document.
+A handler's annotations say what it takes and gives. A parameter named `query` is filled from the
+query string, one named `body` from JSON, and one named `key` with the kind of key that the caller
+sent. The same types validate requests and generate the OpenAPI document.
 """
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, get_origin, get_type_hints
+from typing import Any, get_origin, get_type_hints
 
 from aiohttp import web
 from pydantic import TypeAdapter
@@ -15,6 +16,7 @@ from pydantic import TypeAdapter
 from node.api import admin, friends, metrics, pages, predict, reads, recommend, status, writes
 from node.api.fields import Query
 from node.api.gateway import Gateway
+from node.api.guard import Key
 from node.api.openapi import document
 
 
@@ -23,8 +25,10 @@ class Route:
     method: str
     path: str
     handler: Callable[..., Awaitable[object]]
-    access: Literal["public", "read", "write"] = "read"
-    """`public` needs no API key; `write` is refused by a cluster that holds an evaluation."""
+    key: Key
+    """The weakest key that may call it. It has no default, so that every route has to choose."""
+    writes: bool = field(default=False, kw_only=True)
+    """Whether a cluster that holds an evaluation refuses it, except from that evaluation."""
 
     @cached_property
     def types(self) -> dict[str, Any]:
@@ -42,7 +46,7 @@ class Route:
     def repeatable(self) -> list[str]:
         """Query parameters that are lists."""
         fields = self.query.model_fields if self.query else {}
-        return [name for name, field in fields.items() if get_origin(field.annotation) is list]
+        return [name for name, one in fields.items() if get_origin(one.annotation) is list]
 
 
 async def openapi(gateway: Gateway) -> web.Response:
@@ -52,33 +56,33 @@ async def openapi(gateway: Gateway) -> web.Response:
 
 
 ROUTES = (
-    Route("GET", "/predict", predict.predict_one),
-    Route("POST", "/predict", predict.predict_many),
-    Route("GET", "/recommend", recommend.recommend_one),
-    Route("POST", "/recommend", recommend.recommend_many),
-    Route("GET", "/neighbours", predict.neighbours),
-    Route("GET", "/ratings", reads.ratings),
-    Route("POST", "/ratings", writes.add_ratings, "write"),
-    Route("DELETE", "/ratings", writes.delete_rating, "write"),
-    Route("DELETE", "/users", writes.delete_user, "write"),
-    Route("GET", "/items", reads.item),
-    Route("POST", "/items", writes.add_items, "write"),
-    Route("DELETE", "/items", writes.delete_item, "write"),
-    Route("GET", "/trust", friends.links),
-    Route("POST", "/trust", writes.add_links, "write"),
-    Route("DELETE", "/trust", writes.delete_link, "write"),
-    Route("GET", "/ask", friends.ask),
-    Route("POST", "/feedback", friends.feedback, "write"),
-    Route("GET", "/export", reads.export),
-    Route("GET", "/settings", admin.settings),
-    Route("PUT", "/settings", admin.configure, "write"),
-    Route("POST", "/reset", admin.reset),
-    Route("POST", "/retire", admin.retire),
-    Route("GET", "/status", status.status),
-    Route("GET", "/metrics", metrics.metrics),
-    Route("GET", "/health/live", status.live, "public"),
-    Route("GET", "/health/ready", status.ready, "public"),
-    Route("GET", "/openapi.json", openapi, "public"),
-    Route("GET", "/", pages.dashboard, "public"),
-    *(Route("GET", path, handler, "public") for path, handler in pages.ASSETS.items()),
+    Route("GET", "/predict", predict.predict_one, Key.READ),
+    Route("POST", "/predict", predict.predict_many, Key.READ),
+    Route("GET", "/recommend", recommend.recommend_one, Key.READ),
+    Route("POST", "/recommend", recommend.recommend_many, Key.READ),
+    Route("GET", "/neighbours", predict.neighbours, Key.API),
+    Route("GET", "/ratings", reads.ratings, Key.WRITE),
+    Route("POST", "/ratings", writes.add_ratings, Key.WRITE, writes=True),
+    Route("DELETE", "/ratings", writes.delete_rating, Key.WRITE, writes=True),
+    Route("DELETE", "/users", writes.delete_user, Key.WRITE, writes=True),
+    Route("GET", "/items", reads.item, Key.READ),
+    Route("POST", "/items", writes.add_items, Key.WRITE, writes=True),
+    Route("DELETE", "/items", writes.delete_item, Key.WRITE, writes=True),
+    Route("GET", "/trust", friends.links, Key.WRITE),
+    Route("POST", "/trust", writes.add_links, Key.WRITE, writes=True),
+    Route("DELETE", "/trust", writes.delete_link, Key.WRITE, writes=True),
+    Route("GET", "/ask", friends.ask, Key.WRITE),
+    Route("POST", "/feedback", friends.feedback, Key.WRITE, writes=True),
+    Route("GET", "/export", reads.export, Key.API),
+    Route("GET", "/settings", admin.settings, Key.API),
+    Route("PUT", "/settings", admin.configure, Key.API, writes=True),
+    Route("POST", "/reset", admin.reset, Key.API),
+    Route("POST", "/retire", admin.retire, Key.API),
+    Route("GET", "/status", status.status, Key.READ),
+    Route("GET", "/metrics", metrics.metrics, Key.READ),
+    Route("GET", "/health/live", status.live, Key.NONE),
+    Route("GET", "/health/ready", status.ready, Key.NONE),
+    Route("GET", "/openapi.json", openapi, Key.NONE),
+    Route("GET", "/", pages.dashboard, Key.NONE),
+    *(Route("GET", path, handler, Key.NONE) for path, handler in pages.ASSETS.items()),
 )

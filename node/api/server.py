@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from node.api import metrics
 from node.api.gateway import Gateway
-from node.api.guard import Guard
+from node.api.guard import Guard, Key
 from node.api.problems import invalid, problem
 from node.api.routes import ROUTES, Route
 from node.config import ServerConfig
@@ -27,6 +27,8 @@ from node.wire.transport import PREFIX
 log = logging.getLogger(__name__)
 
 EVALUATION = "Trustmesh-Evaluation"
+KEY = "Trustmesh-Key"
+"""The header that tells an admitted caller which kind of key it has."""
 _SMALL_BODY = 16_384
 """Bytes that a request may have however many large ones are being served."""
 _REQUEST_ID = re.compile(r"[A-Za-z0-9_.-]{1,64}")
@@ -35,7 +37,7 @@ _ROUTES |= {("HEAD", route.path): route for route in ROUTES if route.method == "
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
-    """aiohttp's report of a malformed request quotes it, and so could show the API key."""
+    """aiohttp's report of a malformed request quotes it, and so could show a key."""
     return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 
@@ -70,11 +72,13 @@ class Server:
             name = next(self._ids)
         request_id.set(name)
         self._requests += 1
+        key = Key.NONE
         try:
-            response = await self._serve(route, request)
+            key = self._admit(route, request)
+            response = await self._serve(route, request, key)
         except Refusal as refusal:
             response = problem(refusal.status, str(refusal))
-            if refusal.status >= 500 and route.access != "public":
+            if refusal.status >= 500 and route.key is not Key.NONE:
                 log.warning("unavailable", extra={"route": route.path, "reason": str(refusal)})
         except ValidationError as error:
             response = invalid(error)
@@ -84,6 +88,8 @@ class Server:
         finally:
             self._requests -= 1
         response.headers["X-Request-Id"] = name
+        if key is not Key.NONE:
+            response.headers[KEY] = key.label
         seconds = time.perf_counter() - started
         metrics.timer(f"{route.method} {route.path}", response.status).observe(seconds)
         if log.isEnabledFor(logging.DEBUG):
@@ -91,12 +97,16 @@ class Server:
             log.debug("request", extra={**fields, "seconds": round(seconds, 6)})
         return response
 
-    async def _serve(self, route: Route, request: web.BaseRequest) -> web.StreamResponse:
-        if route.access != "public":
-            self._guard.check(request.headers)
-            if self._requests > MAX_REQUESTS:
-                raise Overloaded(f"{MAX_REQUESTS:,} requests are already being served")
-        given: dict[str, Any] = {}
+    def _admit(self, route: Route, request: web.BaseRequest) -> Key:
+        if route.key is Key.NONE:
+            return Key.NONE
+        key = self._guard.admit(request.headers, route.key, f"{route.method} {route.path}")
+        if self._requests > MAX_REQUESTS:
+            raise Overloaded(f"{MAX_REQUESTS:,} requests are already being served")
+        return key
+
+    async def _serve(self, route: Route, request: web.BaseRequest, key: Key) -> web.StreamResponse:
+        given: dict[str, Any] = {"key": key} if "key" in route.types else {}
         if route.query:
             given["query"] = route.query.model_validate(_parameters(route, request))
         body = bytearray()
@@ -104,7 +114,7 @@ class Server:
             if route.body:
                 await self._read(request, body)
                 given["body"] = route.body.validate_json(body.removeprefix(b"\xef\xbb\xbf"))
-            if route.access == "write":
+            if route.writes:
                 self._check_purpose(request.headers.get(EVALUATION))
             answer = await route.handler(self._gateway, **given)
         finally:

@@ -1,7 +1,7 @@
 import pytest
 
-from loadgen.local import LocalCluster
 from tests.support.cluster import call
+from tests.support.keys import keyed_cluster
 
 
 @pytest.fixture
@@ -30,7 +30,5 @@ def tastes(client):
 
 @pytest.fixture(scope="module")
 def keyed():
-    environment = {"TRUSTMESH_API_KEY": "open-sesame", "TRUSTMESH_LOG_LEVEL": "debug"}
-    with LocalCluster(1, environment=environment) as cluster:
-        cluster.wait_ready()
+    with keyed_cluster(TRUSTMESH_LOG_LEVEL="debug") as cluster:
         yield cluster

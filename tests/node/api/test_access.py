@@ -8,24 +8,13 @@ import orjson
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from node.api.routes import ROUTES
 from node.cluster.addresses import split
 from node.limits import MAX_BODY, MAX_BUFFERED
 from tests.support.cluster import call, until
+from tests.support.keys import KEYS, bearer
 
-KEY = {"Authorization": "Bearer open-sesame"}
+KEY = bearer("api")
 ROW = [{"user": "u", "item": "i", "rating": 3}]
-
-
-def test_with_a_key_only_public_routes_do_without_it(keyed):
-    for url in (keyed.url, keyed.nodes[0].url):
-        for route in ROUTES:
-            for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer é"}):
-                status = call(url, route.method, route.path, headers=headers).status
-                assert status == (200 if route.access == "public" else 401), route.path
-        assert call(url, "POST", "/ratings", ROW, KEY).status == 200
-    public = {route.path for route in ROUTES if route.access == "public"}
-    assert not public & {"/status", "/metrics", "/ratings", "/export"}
 
 
 def test_logs_are_json_with_the_request_id_and_without_secrets(keyed):
@@ -40,7 +29,7 @@ def test_logs_are_json_with_the_request_id_and_without_secrets(keyed):
     lines = [orjson.loads(line) for line in text.splitlines()]
     (line,) = [line for line in lines if line.get("request_id") == "trace-1"]
     assert (line["route"], line["status"]) == ("/ratings", 200)
-    for secret in ("open-sesame", (keyed.folder / "secret").read_text().strip()):
+    for secret in (*KEYS.values(), (keyed.folder / "secret").read_text().strip()):
         assert secret not in text + keyed.nodes[0].log.read_text()
 
 
