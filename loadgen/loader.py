@@ -1,5 +1,7 @@
 """Reaching a cluster, and sending it data."""
 
+from http import HTTPStatus
+
 import polars as pl
 
 from loadgen.display import Stage
@@ -30,8 +32,14 @@ def connect(url: str) -> tuple[Client, Status]:
         raise NoCluster(
             str(error), "start a cluster with `loadgen up`, or give --cluster"
         ) from None
-    except Unauthorised:
-        raise NoCluster(f"{client.url} wants its API key", "set TRUSTMESH_API_KEY") from None
+    except Unauthorised as error:
+        if error.status == HTTPStatus.FORBIDDEN:
+            # Every key may read the status, so the cause is not a weak key.
+            raise NoCluster(f"{client.url} refuses the call: {error}") from None
+        raise NoCluster(
+            f"{client.url} wants one of its keys",
+            "set TRUSTMESH_API_KEY (for `loadgen status`, TRUSTMESH_READ_KEY is enough)",
+        ) from None
     except Refused as error:
         raise NoCluster(f"{client.url} does not answer as a trustmesh cluster: {error}") from None
     except Error as error:

@@ -32,9 +32,10 @@ _EVALUATION = "Trustmesh-Evaluation"
 class Client:
     """A connection to any node of a cluster, or to its bootstrap service. Threads may share it.
 
-    `api_key` defaults to $TRUSTMESH_API_KEY. `ca_file`, by default $TRUSTMESH_CA_FILE, is the
-    certificate that an https server's must be signed by. A bulk call sends `batch_size` rows a
-    request, with `in_flight` requests at once.
+    `api_key` is any of the cluster's keys. It defaults to the first that is set of
+    $TRUSTMESH_API_KEY, $TRUSTMESH_WRITE_KEY and $TRUSTMESH_READ_KEY. `ca_file`, by default
+    $TRUSTMESH_CA_FILE, is the certificate that an https server's must be signed by. A bulk call
+    sends `batch_size` rows a request, with `in_flight` requests at once.
     """
 
     def __init__(
@@ -50,7 +51,9 @@ class Client:
     ) -> None:
         if not 1 <= batch_size <= MAX_BATCH or in_flight < 1:
             raise BadArgument(f"batch_size must be 1 to {MAX_BATCH:,}, and in_flight at least 1")
-        api_key = os.environ.get("TRUSTMESH_API_KEY") if api_key is None else api_key
+        if api_key is None:
+            keys = (os.environ.get(f"TRUSTMESH_{kind}_KEY") for kind in ("API", "WRITE", "READ"))
+            api_key = next(filter(None, keys), None)
         ca_file = ca_file or os.environ.get("TRUSTMESH_CA_FILE") or None
         self._transport = Transport(url, api_key, ca_file, timeout, retries, in_flight)
         self._batching = batch_size, in_flight

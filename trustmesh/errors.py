@@ -35,7 +35,7 @@ class Invalid(Refused):
 
 
 class Unauthorised(Refused):
-    """401, 403: the API key is missing or wrong."""
+    """401: the key is missing or unknown. 403: it is too weak; `detail` names the one needed."""
 
 
 class NotFound(Refused):

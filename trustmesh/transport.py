@@ -31,7 +31,7 @@ class Transport:
         self.headers = {"Content-Type": "application/json"}
         if api_key:
             if not (api_key.isascii() and api_key.isprintable()):
-                raise BadArgument("the API key must be printable ASCII")
+                raise BadArgument("the key must be printable ASCII")
             self.headers["Authorization"] = f"Bearer {api_key}"
         self._timeout = timeout
         self._pool = urllib3.PoolManager(

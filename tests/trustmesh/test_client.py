@@ -131,6 +131,7 @@ def test_a_write_is_retried_through_overload_and_a_dropped_connection(api, clien
     [
         (400, trustmesh.Invalid, 1),
         (401, trustmesh.Unauthorised, 1),
+        (403, trustmesh.Unauthorised, 1),
         (404, trustmesh.NotFound, 1),
         (409, trustmesh.Conflict, 1),
         (500, trustmesh.Refused, 1),
@@ -177,6 +178,26 @@ def test_the_key_is_sent_and_no_proxy_sees_it(api, monkeypatch):
     keys = [request.headers["Authorization"] for request in api.seen("GET /status")]
     assert keys == ["Bearer from-environment", "Bearer given"]
     assert not proxy.requests
+
+
+@pytest.mark.parametrize(
+    ("variables", "given", "sent"),
+    [
+        ({"READ": "r"}, None, "Bearer r"),
+        ({"READ": "r", "WRITE": "w"}, None, "Bearer w"),
+        ({"READ": "r", "WRITE": "w", "API": "a"}, None, "Bearer a"),
+        ({"WRITE": "w", "API": ""}, None, "Bearer w"),
+        ({"WRITE": "w"}, "", None),
+        ({}, None, None),
+    ],
+)
+def test_the_strongest_key_in_the_environment_is_used(api, monkeypatch, variables, given, sent):
+    for kind in ("READ", "WRITE", "API"):
+        monkeypatch.delenv(f"TRUSTMESH_{kind}_KEY", raising=False)
+    for kind, key in variables.items():
+        monkeypatch.setenv(f"TRUSTMESH_{kind}_KEY", key)
+    Client(api.url, api_key=given).status()
+    assert api.requests[0].headers.get("Authorization") == sent
 
 
 def test_https_needs_the_right_authority(tmp_path, pauses):
