@@ -1,7 +1,7 @@
 // Everything that the cluster says about one user and one item. A failed part is `{ error }`.
 
-import { attempt, get, post } from "./api.js";
-import { html, pill } from "./dom.js";
+import { allows, attempt, get, post } from "./api.js";
+import { hint, html, pill } from "./dom.js";
 
 const RECOMMENDED = 10;
 const DEADLINE_SECONDS = 3;
@@ -24,13 +24,13 @@ async function recommended({ user, method, ttl }) {
   };
 }
 
-/** A part that needs a user or an item is null without one. */
+/** A part is null without the user or item that it needs, or if the key is too weak for it. */
 export async function fetchAnswers(place) {
   const { user, item } = place;
   const calls = {
-    settings: get("settings"),
-    ratings: user && get("ratings", { user }, PATIENCE_MS),
-    neighbours: user && get("neighbours", { user }, PATIENCE_MS),
+    settings: allows("api") && get("settings"),
+    ratings: allows("write") && user && get("ratings", { user }, PATIENCE_MS),
+    neighbours: allows("api") && user && get("neighbours", { user }, PATIENCE_MS),
     recommended: recommended(place),
     record: item && get("items", { item }, PATIENCE_MS),
     prediction: item && get("predict", { ...place, explain: true }),
@@ -42,10 +42,15 @@ export async function fetchAnswers(place) {
   return Object.fromEntries(await Promise.all(arrivals));
 }
 
-/** Whether asking again might give more. A request that was refused as wrong stays wrong. */
+/** Whether asking again might give more. A request that was wrong or forbidden stays so. */
 export function worthRetrying(answers) {
-  return Object.values(answers).some((part) => part?.partial || (part?.error && part.error.status !== 400));
+  const passing = (error) => error && ![400, 403].includes(error.status);
+  return Object.values(answers).some((part) => part?.partial || passing(part?.error));
 }
+
+/** Stands in for a part of the page that the key is too weak for. */
+export const needsKey = (what, kind) =>
+  hint(`${what} needs ${kind === "api" ? "the API key" : "the write key or the API key"}.`);
 
 export const failure = (error) => html("p", { class: "hint error" }, `No answer: ${error.message}.`);
 

@@ -9,6 +9,14 @@ export const apiKey = {
   forget: () => sessionStorage.removeItem(KEY),
 };
 
+/** The kinds of key, weakest first. */
+const KINDS = ["read", "write", "api"];
+let kind = "api";
+
+/** The kind of this tab's key, as the server last gave it. A server without keys says `api`. */
+export const keyKind = () => kind;
+export const allows = (needed) => KINDS.indexOf(kind) >= KINDS.indexOf(needed);
+
 export class ApiError extends Error {
   /** `status` is 0 when no answer came. */
   constructor(status, detail) {
@@ -49,6 +57,7 @@ async function call(method, path, { query = {}, body, patience = PATIENCE_MS }) 
   if (!response.headers.get("Content-Type")?.includes("json")) {
     throw new ApiError(response.status, `something other than trustmesh answered ${response.status}`);
   }
+  kind = response.headers.get("Trustmesh-Key") ?? kind;
   const answer = JSON.parse(text);
   if (!response.ok) throw new ApiError(response.status, answer.detail ?? response.statusText);
   return answer;

@@ -1,5 +1,6 @@
 // What a rating changed: answers set beside those from just before it.
 
+import { allows } from "./api.js";
 import { html, name } from "./dom.js";
 import { count, plain, signed } from "./format.js";
 import { itemLink, userLink } from "./place.js";
@@ -14,7 +15,7 @@ function arrivals(before, now, field) {
   return new Set(now.map((entry) => entry[field]).filter((id) => !known.has(id)));
 }
 
-export const newNeighbours = (before, now) => arrivals(before?.neighbours.neighbours, now.neighbours, "user");
+export const newNeighbours = (before, now) => arrivals(before?.neighbours?.neighbours, now?.neighbours, "user");
 
 export const newItems = (before, now) => arrivals(before?.recommended.items, now.items, "item");
 
@@ -41,8 +42,7 @@ export function describeChanges({ title, rating, before }, now) {
     html("dl", {}, [
       html("dt", {}, "Newly recommended"),
       html("dd", {}, listing(items.map((entry) => itemLink(entry.item, entry.title)))),
-      html("dt", {}, "New neighbours"),
-      html("dd", {}, listing(users.map(userLink))),
+      allows("api") && [html("dt", {}, "New neighbours"), html("dd", {}, listing(users.map(userLink)))],
     ]),
   ];
 }

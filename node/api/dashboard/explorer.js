@@ -1,7 +1,7 @@
 // The lower half of the page: keeps one user's answers current, and sends their ratings.
 
 import { fetchAnswers, worthRetrying } from "./answers.js";
-import { attempt, post, remove } from "./api.js";
+import { allows, attempt, keyKind, post, remove } from "./api.js";
 import { describeChanges } from "./changes.js";
 import { $, fill, html, name } from "./dom.js";
 import { showNeighbourhood } from "./neighbourhood.js";
@@ -24,7 +24,7 @@ let write;
 
 /** Changes whenever answers may have. */
 function stateOf({ epoch, nodes, ratings, items, rounds, sweeps, settled, complete }) {
-  return [epoch, nodes, ratings, items, rounds, sweeps, settled, complete].join();
+  return [epoch, nodes, ratings, items, rounds, sweeps, settled, complete, keyKind()].join();
 }
 
 /** Takes each new status, and refreshes the answers if the cluster has moved on. */
@@ -34,7 +34,7 @@ export function follow(latest) {
     forgetTitles();
   }
   status = latest;
-  $("#pick").disabled = !status.ratings;
+  $("#pick").disabled = !status.ratings || !allows("api");
   if (!request) return refresh();
   const due = status.settled || Date.now() - request.time > WHILE_BUSY_MS;
   if (request.done && due && request.state !== stateOf(status)) refresh();

@@ -1,8 +1,14 @@
 // The cluster's condition in a word, and notices that say what to do about it.
 
+import { keyKind } from "./api.js";
 import { $, fill, html } from "./dom.js";
 import { plural } from "./format.js";
 import { isTroubled } from "./nodes.js";
+
+const NEEDS_MORE = {
+  read: "A user’s ratings need the write key. Neighbours and picking a user need the API key.",
+  write: "Neighbours and picking a user need the API key.",
+};
 
 const code = (text) => html("code", {}, text);
 const commands = (...lines) => html("pre", { tabindex: 0 }, lines.join("\n"));
@@ -36,19 +42,26 @@ export function showHealth(status) {
   const troubled = status.members.filter(isTroubled).length;
   const url = new URL(".", location).href.slice(0, -1);
   const evaluation = status.purpose === "evaluation" && evaluationNotice(url);
+  const standing = [evaluation, keyNotice()];
   if (!status.members.length) {
-    show("warn", "No nodes", noNodesNotice());
+    show("warn", "No nodes", noNodesNotice(), keyNotice());
   } else if (!status.complete) {
-    show("bad", "Incomplete", incompleteNotice(), evaluation);
+    show("bad", "Incomplete", incompleteNotice(), standing);
   } else if (troubled) {
-    show("warn", "Degraded", degradedNotice(troubled), evaluation);
+    show("warn", "Degraded", degradedNotice(troubled), standing);
   } else if (status.empty) {
-    show("", "Empty", evaluation || emptyNotice(url));
+    show("", "Empty", !evaluation && emptyNotice(url), standing);
   } else if (status.settled) {
-    show("good", "Settled", evaluation);
+    show("good", "Settled", standing);
   } else {
-    show("busy", "Converging", evaluation);
+    show("busy", "Converging", standing);
   }
+}
+
+function keyNotice() {
+  const more = NEEDS_MORE[keyKind()];
+  const advice = " To enter another key, press “Forget the key”.";
+  return more && notice("", `This tab has the ${keyKind()} key.`, [more, advice]);
 }
 
 function noNodesNotice() {

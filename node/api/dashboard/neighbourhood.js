@@ -1,6 +1,7 @@
 // A user's neighbours around them: the more similar, the nearer; the more trusted, the larger.
 
-import { failure } from "./answers.js";
+import { failure, needsKey } from "./answers.js";
+import { allows } from "./api.js";
 import { newNeighbours } from "./changes.js";
 import { canvas, label, scale, shorten, tooltip } from "./chart.js";
 import { $, fill, hint, html, paint, pill, svg, table } from "./dom.js";
@@ -25,6 +26,7 @@ export function showNeighbourhood({ neighbours: answer, prediction }, before) {
   fill($("#neighbourhood .scroll"), table(["User", "Similarity", "Trust"], rows));
 
   paint($("#neighbourhood .body"), (width) => {
+    if (!allows("api")) return needsKey("Seeing a user’s neighbours", "api");
     if (!answer) return hint("Choose a user to see whom they trust.");
     if (answer.error) return failure(answer.error);
     if (!size) return hint("None yet. Neighbours are found among users who rated the same items.");

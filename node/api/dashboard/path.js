@@ -1,5 +1,7 @@
 // The path that the recursion took: from the user, through those who predicted, to those who rated.
 
+import { needsKey } from "./answers.js";
+import { allows } from "./api.js";
 import { canvas, label, shorten, tooltip } from "./chart.js";
 import { hint, html, svg } from "./dom.js";
 import { count, decimal, plain } from "./format.js";
@@ -20,6 +22,7 @@ const depthOf = (witnesses) => Math.max(0, ...witnesses.map((one) => 1 + depthOf
 export function path(width, { user, method, explanation: { neighbours, ttl } }) {
   if (!neighbours.length) {
     if (user === null) return hint("An anonymous visitor has no neighbours.");
+    if (!allows("api")) return needsKey("Seeing who was asked", "api");
     const advice = method === "blend" && " Method thesis asks their neighbours too.";
     return hint(`No neighbour has a say within search range ${ttl}.`, advice);
   }

@@ -22,7 +22,7 @@ export function showPrediction({ prediction, record, settings }, before) {
   $("#parts").hidden = $("#path").hidden = !explained;
   const panel = (selector, title, chart) =>
     paint($(selector), (width) => explained && [html("h3", {}, title), chart(width)]);
-  panel("#parts", "How it adds up", (width) => parts(width, prediction, settings.scale));
+  panel("#parts", "How it adds up", (width) => parts(width, prediction, settings?.scale));
   panel("#path", "Who was asked", (width) => path(width, prediction));
   if (!prediction) fill($("#answer"), hint("Choose an item from the lists above, or type its id."));
   else if (prediction.error) fill($("#answer"), failure(prediction.error));

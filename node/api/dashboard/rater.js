@@ -1,5 +1,7 @@
 // The control that rates the chosen item: buttons on a short scale, a field on any other.
 
+import { needsKey } from "./answers.js";
+import { allows } from "./api.js";
 import { $, fill, html } from "./dom.js";
 import { plain } from "./format.js";
 
@@ -12,15 +14,16 @@ function steps([low, high]) {
   return length <= MOST_BUTTONS ? Array.from({ length }, (_, at) => low + at * step) : null;
 }
 
+/** Only the API key can read the scale. Without it, the server alone checks a rating. */
 function choices(scale, own) {
-  const [min, max] = scale;
-  const buttons = steps(scale)?.map((value) => {
+  const [min, max] = scale ?? [];
+  const buttons = (scale && steps(scale))?.map((value) => {
     const attributes = { value, "data-key": `rate ${value}`, "aria-pressed": String(value === own) };
     return html("button", attributes, plain(value));
   });
   if (buttons) return html("span", { class: "steps" }, buttons);
   const field = { type: "number", name: "rating", min, max, step: "any", required: true };
-  const placeholder = `${plain(min)} to ${plain(max)}`;
+  const placeholder = scale && `${plain(min)} to ${plain(max)}`;
   return [
     html("input", { ...field, value: own, placeholder, "data-key": "rating", "aria-label": "Rating" }),
     html("button", { "data-key": "rate" }, "Rate"),
@@ -28,13 +31,14 @@ function choices(scale, own) {
 }
 
 export function showRater({ user, item }, { settings, ratings }, purpose) {
-  if (!user || !item || settings.error) return fill($("#rater"));
-  const own = ratings.ratings?.find((entry) => entry.item === item)?.rating;
+  if (!user || !item || settings?.error) return fill($("#rater"));
+  if (!allows("write")) return fill($("#rater"), needsKey("Rating an item", "write"));
+  const own = ratings?.ratings?.find((entry) => entry.item === item)?.rating;
   const frozen = purpose === "evaluation";
   const words = frozen ? "An evaluation takes no ratings" : "Rate it, and watch the answers change";
   const fields = html("fieldset", { class: "controls", disabled: frozen }, [
     html("legend", {}, words),
-    choices(settings.scale, own),
+    choices(settings?.scale, own),
     own !== undefined && html("button", { name: "forget", formnovalidate: true }, "Forget"),
   ]);
   fill($("#rater"), html("form", {}, fields));

@@ -1,7 +1,7 @@
 // A user's ratings, highest first. Only one page is drawn, and only its titles are fetched.
 
-import { failure } from "./answers.js";
-import { attempt, get } from "./api.js";
+import { failure, needsKey } from "./answers.js";
+import { allows, attempt, get } from "./api.js";
 import { $, fill, hint, html } from "./dom.js";
 import { count, decimal, plain } from "./format.js";
 import { itemLink } from "./place.js";
@@ -26,6 +26,7 @@ export function showRatings(user, answer) {
   $("#ratings footer").hidden = ratings.length <= PAGE;
   if (ratings.length <= PAGE) $("#filter").value = "";
   if (ratings.length) showPage();
+  else if (!allows("write")) fill(body, needsKey("Seeing a user’s ratings", "write"));
   else if (!answer) fill(body, hint("Choose a user to see their ratings."));
   else if (answer.error) fill(body, failure(answer.error));
   else fill(body, hint("None yet. Choose an item, and rate it below."));
