@@ -9,19 +9,30 @@ from pathlib import Path
 import pytest
 
 from loadgen.main import COMMANDS
+from node.api.guard import Key
 from node.api.routes import ROUTES
 from node.config import NodeConfig
 from node.settings import Settings
+from tests.support.keys import hold, keyed_cluster
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PROGRAMS = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"]}
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", *(f"docs/{n}.md" for n in ("getting-started", "api", "client"))]
-)
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/client.md"])
 def test_examples_run_against_a_cluster(cluster, client, tmp_path, page):
+    run_examples(page, cluster, tmp_path)
+
+
+@pytest.mark.parametrize("page", ["docs/getting-started.md", "docs/client.md"])
+def test_an_applications_examples_need_only_the_write_key(monkeypatch, tmp_path, page):
+    with keyed_cluster() as cluster:
+        hold(monkeypatch, "write")
+        run_examples(page, cluster, tmp_path)
+
+
+def run_examples(page, cluster, tmp_path):
     """They run as written, but for the port."""
     blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     examples = [(language, code) for language, code in blocks if not code.startswith("make ")]
@@ -50,7 +61,7 @@ def test_links_lead_somewhere(page):
 
 def test_every_route_option_setting_and_command_is_documented():
     manual = "".join(page.read_text() for page in PAGES)
-    names = [route.path for route in ROUTES if route.access != "public"]
+    names = [route.path for route in ROUTES if route.key is not Key.NONE]
     names += [f"`--{name.replace('_', '-')}`" for name in NodeConfig.model_fields]
     names += [f"`{name}`" for name in Settings.model_fields]
     names += [f"loadgen {name}" for name in COMMANDS]
