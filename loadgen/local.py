@@ -28,6 +28,13 @@ _NOT_INHERITED = tuple(
 )
 """Prefixes of variables that are meant for some other cluster, or could hide a port's log line."""
 
+_KEYS = [f"TRUSTMESH_{kind}_KEY" for kind in ("API", "WRITE", "READ")]
+_NO_NARROW_KEYS = dict.fromkeys(_KEYS[1:], "")
+"""A temporary cluster serves only the command that starts it, which must be allowed everything."""
+_ROOM = 2**20
+_ROOM_SECONDS = 2.0
+"""Bytes that the disk must take, and how often that is tried while the nodes start."""
+
 
 class LocalCluster:
     """Entering starts the processes and returns at once; `wait_ready` waits; leaving stops them.
@@ -64,6 +71,7 @@ class LocalCluster:
                 "MALLOC_ARENA_MAX": "1",  # threads then reuse each other's freed memory
                 "TRUSTMESH_SECRET": self._claim_folder(stack),
                 "TRUSTMESH_PARENT": str(os.getpid()),
+                **({} if self._given_folder else _NO_NARROW_KEYS),
                 **self._extra,
             }
             self._door = f"{HOST}:{free_port(self._port)}"
@@ -99,7 +107,7 @@ class LocalCluster:
 
     def client(self, server: Server | None = None, retries: int = 12) -> Client:
         """A client of one node, or of the front door."""
-        key = self._environment.get("TRUSTMESH_API_KEY", "")
+        key = next(filter(None, map(self._environment.get, _KEYS)), "")
         return Client(server.url if server else self.url, api_key=key, retries=retries)
 
     def members(self, server: Server | None = None) -> dict[str, Member]:
@@ -125,11 +133,13 @@ class LocalCluster:
 
         def wait_for(observer: Server) -> dict[str, Member]:
             while True:
-                for server in (self.bootstrap, *nodes):
-                    if not server.running:
-                        raise UserError(server.last_words())
+                ended = [server for server in (self.bootstrap, *nodes) if not server.running]
+                if ended or time.monotonic() > self._room_checked + _ROOM_SECONDS:
+                    self._check_room()
+                if ended:
+                    raise UserError(ended[0].last_words())
                 known = self.members(observer)
-                late = [node.name for node in nodes if not _in_place(known.get(node.address))]
+                late = [n.name for n in nodes if not _in_place(known.get(n.known_address() or ""))]
                 if progress and observer is self.bootstrap:
                     progress(len(nodes) - len(late))
                 if not late:
@@ -150,9 +160,19 @@ class LocalCluster:
         self.nodes.append(Server(folder, arguments, {**self._environment, **environment}))
         return self.nodes[-1]
 
+    def _check_room(self) -> None:
+        """A server cannot say that the disk is full, since its log is on that disk."""
+        self._room_checked = time.monotonic()
+        try:
+            with tempfile.TemporaryFile(dir=self.folder) as file:
+                file.write(bytes(_ROOM))
+        except OSError as error:
+            raise UserError(f"cannot write to {self.folder}: {error.strerror}") from None
+
     def _claim_folder(self, stack: ExitStack) -> str:
         """Lock the folder for as long as the cluster runs, and return its secret."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._check_room()
         (self.folder / "logs").mkdir(exist_ok=True)
         descriptor = os.open(self.folder / "secret", os.O_RDWR | os.O_CREAT, 0o600)
         file = stack.enter_context(os.fdopen(descriptor, "r+"))

@@ -44,15 +44,20 @@ class Server:
     def address(self) -> str:
         """HOST:PORT of the latest start; waits until the server listens."""
         deadline = time.monotonic() + START_SECONDS
-        while self._address is None:
+        while True:
             running = self.running
-            for entry in map(_log_entry, self._log_lines()):
-                if entry.get("event") == "listening":
-                    self._address = entry["address"]
-                    return entry["address"]
+            if address := self.known_address():
+                return address
             if not running:
                 raise UserError(self.last_words())
             pause(deadline, f"{self.name} did not start listening; see {self.log}")
+
+    def known_address(self) -> str | None:
+        """The same without waiting; None until its log says that it listens."""
+        if self._address is None:
+            for entry in map(_log_entry, self._log_lines()):
+                if entry.get("event") == "listening":
+                    self._address = entry["address"]
         return self._address
 
     @property

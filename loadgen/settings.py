@@ -36,6 +36,10 @@ def check(settings: Mapping[str, Any], origin: str = "setting") -> Settings:
         raise UserError(" ".join([origin, *map(str, fault["loc"][:1])]) + f": {reason}") from None
 
 
+def are_default(settings: Mapping[str, Any]) -> bool:
+    return check(settings) == Settings()
+
+
 def beside(ratings: Path) -> Path:
     """Where an export keeps its settings, so that the ratings file itself stays a plain table."""
     return Path(f"{ratings}.settings.json")

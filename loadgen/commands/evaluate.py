@@ -57,8 +57,9 @@ def command(
 ) -> None:
     """Hide some ratings, and measure how well a cluster predicts them.
 
-    With neither --nodes nor --cluster, it uses the cluster at 127.0.0.1:8080 if there is one,
-    and else starts a local one. It refuses a cluster that holds live data.
+    With neither --nodes nor --cluster, it uses the cluster at 127.0.0.1:8080 if there is one whose
+    settings nobody has changed, and else starts a local one. It refuses a cluster that holds live
+    data.
     """
     started = time.monotonic()
     wanted = settings.parse(changes or [])
@@ -119,10 +120,12 @@ def _cluster(nodes: int | None, url: str | None) -> Iterator[tuple[Client, Local
                     f"{client.url} holds live data; give --nodes N to evaluate on a local "
                     "cluster, or empty it with `loadgen reset`"
                 )
-            say(f"Using the cluster at {client.url}, with {status.nodes} node(s).")
             with client:
-                yield client, None
-            return
+                if url or status.purpose == "evaluation" or settings.are_default(client.settings()):
+                    say(f"Using the cluster at {client.url}, with {status.nodes} node(s).")
+                    yield client, None
+                    return
+            say(f"Leaving {client.url} alone, as its settings were changed; --cluster resets it.")
     with LocalCluster(nodes or DEFAULT_NODES) as local, local.client() as client:
         say(f"Starting a local cluster at {local.url}, with {len(local.nodes)} node(s).")
         yield client, local

@@ -1,4 +1,5 @@
 import time
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,8 @@ from platformdirs import user_data_path
 from loadgen.display import Stage, say
 from loadgen.errors import UserError
 from loadgen.local import DEFAULT_NODES, MAX_NODES, LocalCluster, node_folders
+from node.cluster.placement import Placement
+from node.storage.folder import read_identities
 from trustmesh import Member
 
 
@@ -30,16 +33,41 @@ def command(
     """Run a local cluster of processes until Ctrl-C. Its data is kept for the next start."""
     folder = data or user_data_path("trustmesh") / "cluster"
     say(f"Data and logs are in {folder}")
+    for node in _without_folder(folder):
+        say(
+            f"Node {node} has no folder in {folder}. Put its folder back and start again, or, "
+            f"if it is lost for good, run `loadgen retire {node}` while this runs."
+        )
     with LocalCluster(nodes or len(node_folders(folder)) or DEFAULT_NODES, folder, port) as cluster:
         with Stage("Starting nodes", len(cluster.nodes)) as stage:
             members = cluster.wait_ready(progress=stage.reach)
         _resize(cluster, members, nodes)
-        print(f"{cluster.url} is ready, with {len(cluster.nodes)} node(s).", flush=True)
-        say("Load ratings with `loadgen load`. Ctrl-C stops the cluster.")
+        if missing := _missing_for_writes(cluster.members().values()):
+            names = ", ".join(missing)
+            print(f"{cluster.url} is running, but refuses writes without {names}.", flush=True)
+        else:
+            print(f"{cluster.url} is ready, with {len(cluster.nodes)} node(s).", flush=True)
+            say("Load ratings with `loadgen load`. Ctrl-C stops the cluster.")
         try:
             _watch(cluster)
         except KeyboardInterrupt:
             say("Stopping.")
+
+
+def _without_folder(folder: Path) -> list[str]:
+    """The members that the nodes here remember, and that none of them is."""
+    identities = read_identities(node_folders(folder)).values()
+    members = [member for identity in identities for member in identity.members]
+    accounted = {one.id for one in identities} | {one.id for one in members if one.retired}
+    return sorted({member.id for member in members} - accounted)
+
+
+def _missing_for_writes(members: Collection[Member]) -> list[str]:
+    """The dead nodes, if some users have too few holders without them."""
+    placed = frozenset(member.id for member in members if member.state != "retired")
+    dead = {member.id for member in members if member.state == "dead"}
+    placement = Placement(placed, placed - dead)
+    return sorted(dead) if min(map(len, placement.live_holders)) < placement.quorum else []
 
 
 def _resize(cluster: LocalCluster, members: dict[str, Member], wanted: int | None) -> None:

@@ -16,7 +16,7 @@ from node.api.reads import read
 from node.api.writes import check_scale
 from node.arrays import Keys
 from node.daemon.messages import Pass, Spend
-from node.errors import Refusal
+from node.errors import Refusal, Silent
 from node.ids import key_of, keys_of
 from node.limits import MAX_ASKED, MAX_DEPTH
 from node.settings import Rating
@@ -81,11 +81,15 @@ async def ask(gateway: Gateway, query: AskQuery) -> Advice:
     `item`, `via`, `trust` and `ticket` are null when nobody answers.
     """
     deadline = time.monotonic() + query.deadline
-    own, rated = await asyncio.gather(
-        _links(gateway, query.user, query.deadline), read(gateway, query.user, RATING)
-    )
+    partial = False
+    try:
+        own, rated = await asyncio.gather(
+            _links(gateway, query.user, query.deadline), read(gateway, query.user, RATING)
+        )
+    except Silent:
+        own, rated, partial = [], [], True
     exclude = keys_of([item for _, item, _ in rated])
-    walk, partial, messages = search.Search(query.user, own, query.depth, query.budget), False, 2
+    walk, messages = search.Search(query.user, own, query.depth, query.budget), 2
     while walk.frontier:
         messages += len(set(gateway.peers.placement.owner_of(keys_of(walk.frontier)).tolist()))
         partial |= await _advance(gateway, walk, query.category, exclude, deadline)

@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, count
@@ -71,7 +72,7 @@ class Folder:
         Those with data come first, and get a second try, since a running node may have locked one
         for a moment to see whether it is free.
         """
-        identities = _identities(pool)
+        identities = read_identities(numbered(pool))
         retired = {m.id for one in identities.values() for m in one.members if m.retired}
         spent = {path for path, identity in identities.items() if identity.id in retired}
         new = (pool / str(number) for number in count())
@@ -110,7 +111,7 @@ class Folder:
 
     def sibling_with_data(self) -> Identity | None:
         """Of another folder of this one's pool, if any has stored something."""
-        siblings = _identities(self.path.parent).values()
+        siblings = read_identities(numbered(self.path.parent)).values()
         return next((identity for identity in siblings if identity.cluster.has_data), None)
 
     def remember(self, identity: Identity) -> None:
@@ -166,9 +167,10 @@ def numbered(pool: Path) -> list[Path]:
     return sorted(paths, key=lambda path: int(path.name))
 
 
-def _identities(pool: Path) -> dict[Path, Identity]:
+def read_identities(folders: Iterable[Path]) -> dict[Path, Identity]:
+    """Of those folders that have a sound one. They need not be claimed."""
     identities = {}
-    for path in numbered(pool):
+    for path in folders:
         with suppress(OSError, ValidationError):
             identities[path] = _IDENTITY.validate_json((path / "node.json").read_bytes())
     return identities

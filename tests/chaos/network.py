@@ -29,7 +29,8 @@ class Network:
 
     `loss` is the chance that a request is lost, and again that its reply is. The sender of a lost
     message sees its connection close. `delay` gives the seconds for which a healed link still holds
-    a message, as TCP does until it next retransmits.
+    a message, as TCP does until it next retransmits. `drop`, `hold` and `lose_reply` choose
+    messages by their kind, sender and receiver.
     """
 
     def __init__(self, seed=0):
@@ -40,7 +41,7 @@ class Network:
         self.samples = {}
         """By kind: the receiver and the body of the latest request."""
         self.messages = self.lost = 0
-        self._cuts = frozenset()
+        self.heal()
         self._random = Random(seed)
         self._servers, self._tasks = [], set()
         self._loop = uvloop.new_event_loop()
@@ -58,8 +59,13 @@ class Network:
     def cut(self, some, others):
         self._cuts |= {frozenset((one.id, other.id)) for one, other in product(some, others)}
 
+    def block(self, process):
+        """Nobody can call it, though it can call the others."""
+        self.drop = lambda kind, sender, receiver: receiver == process.id
+
     def heal(self):
         self._cuts = frozenset()
+        self.drop = self.hold = self.lose_reply = lambda kind, sender, receiver: False
 
     def close(self):
         async def end():
@@ -89,6 +95,10 @@ class Network:
                 kind = head.split()[1].decode().rpartition("/")[2]
                 self.requests[kind] += 1
                 self.samples[kind] = link.member, body
+                while self.hold(kind, sender, link.member):  # noqa: ASYNC110
+                    await asyncio.sleep(0.02)
+                if self.drop(kind, sender, link.member):
+                    return
                 await self._cross(sender, link.member)
                 # Like a direct connection, it stays with its first target while that lives.
                 if far_reader is None or far_reader.at_eof():
@@ -99,6 +109,8 @@ class Network:
                 far_writer.write(head + body)
                 reply = b"".join(await _message(far_reader))
                 self.answered[kind] += 1
+                if self.lose_reply(kind, sender, link.member):
+                    return
                 await self._cross(sender, link.member)
                 near_writer.write(reply)
 

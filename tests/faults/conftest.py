@@ -14,6 +14,7 @@ def rig(shared_rig):
     """The module's cluster, which starts with `NODES` nodes. A test leaves it working."""
     shared_rig.wait_whole()
     yield shared_rig
+    shared_rig.network.heal()
     assert not shared_rig.crashes()
 
 

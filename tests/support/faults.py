@@ -1,5 +1,6 @@
 """Ratings to put through faults, and ways to look for them afterwards."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count
@@ -39,6 +40,21 @@ def exported(process):
     ratings = {(row["user"], row["item"]): row["rating"] for row in rows}
     assert len(ratings) == len(rows)
     return ratings
+
+
+def everything(client):
+    """All that a cluster stores, in a form that can be compared."""
+    stored = {"settings": client.settings()}
+    for kind in ("ratings", "links", "items"):
+        stored[kind] = sorted((row for page in client.export_pages(kind) for row in page), key=repr)
+    return stored
+
+
+def stays(condition, seconds):
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        assert condition()
+        time.sleep(0.2)
 
 
 def without(ratings, user):

@@ -1,9 +1,11 @@
 """Python runs this at the start of a rig's processes. It is how tests reach inside them.
 
 FAULT_SKEW moves the wall clock by that many seconds. FAULT_BUILD breaks the node on purpose.
+FAULT_MIGRATION kills it in the middle of the migration of that partition.
 """
 
 import os
+import signal
 import time
 
 
@@ -39,6 +41,21 @@ def keep_no_tombstones():
     Database.merge = merge_and_forget
 
 
+def die_while_migrating(partition):
+    from node.storage.database import Database
+
+    merge, calls = Database.merge, iter(range(partition))
+
+    def merge_or_die(self, rows):
+        if next(calls, None) is None:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return merge(self, rows)
+
+    Database.merge = merge_or_die
+
+
+if partition := os.environ.get("FAULT_MIGRATION"):
+    die_while_migrating(int(partition))
 if seconds := os.environ.get("FAULT_SKEW"):
     skew_clock(float(seconds))
 if build := os.environ.get("FAULT_BUILD"):
