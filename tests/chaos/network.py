@@ -91,7 +91,7 @@ class Network:
             far_reader = None
             while True:
                 head, body = await _message(near_reader)
-                sender = _SENDER.search(head)[1].decode()
+                sender = found[1].decode() if (found := _SENDER.search(head)) else "client"
                 kind = head.split()[1].decode().rpartition("/")[2]
                 self.requests[kind] += 1
                 self.samples[kind] = link.member, body
@@ -127,4 +127,5 @@ class Network:
 
 async def _message(reader):
     head = await reader.readuntil(b"\r\n\r\n")
-    return head, await reader.readexactly(int(_LENGTH.search(head)[1]))
+    length = _LENGTH.search(head)
+    return head, await reader.readexactly(int(length[1]) if length else 0)

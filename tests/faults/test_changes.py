@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.cluster import call, until
 from tests.support.faults import exported, files_holding, fill, rows_of, store
+from trustmesh import Client, Conflict
 
 NODES = 3
 
@@ -94,6 +95,35 @@ def test_a_reset_is_logged_everywhere_and_a_repeat_of_it_erases_nothing(rig):
     for node in rig.nodes:
         assert [(one["epoch"], one["erased"]) for one in node.events("reset")][-1] == (epoch, True)
     assert not files_holding(rig.folder, "user-4")
+
+
+def test_the_client_succeeds_once_when_a_reply_to_feedback_or_to_a_reset_is_lost(rig):
+    fill(rig, users=5)
+    node, lose = rig.nodes[0], {"feedback", "reset"}
+    rig.network.lose_reply = lambda kind, *_: kind in lose and not lose.remove(kind)
+    with Client(node.link.address) as client:
+        client.add_items([(f"item-{number}", None, ["films"]) for number in range(40)])
+        client.add_links([("one", "user-0"), ("other", "user-0")])
+        client.wait_until_settled(60)
+        retried, plain = (client.ask(user, "films").ticket for user in ("one", "other"))
+        assert client.feedback(retried, 5)["trust"] == client.feedback(plain, 5)["trust"] != 0.5
+        with pytest.raises(Conflict, match="has been used"):
+            client.feedback(retried, 5)
+        resets = len(node.events("reset"))
+        client.reset()
+    assert (len(node.events("reset")), lose) == (resets + 1, set())
+
+
+def test_a_read_that_meets_a_reset_is_answered_from_the_new_epoch(rig):
+    fill(rig, users=5)
+    network, reads = rig.network, rig.network.requests["Read"]
+    network.hold = lambda kind, *_: kind == "Read"
+    with ThreadPoolExecutor(1) as pool, rig.client() as client:
+        read = pool.submit(client.ratings, "user-0")
+        until(lambda: network.requests["Read"] > reads)
+        client.reset()
+        network.heal()
+    assert read.result() == {}
 
 
 def test_a_node_that_missed_a_reset_sets_its_rows_aside_and_says_where(rig):

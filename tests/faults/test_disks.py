@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import pytest
 
+from tests.chaos.rig import Rig
 from tests.support.cluster import until
 from tests.support.faults import (
     exported,
@@ -115,3 +116,34 @@ def test_a_damaged_database_that_has_no_copies_is_left_alone(bare_rig):
     node.wait(30)
     assert "cannot open" in node.last_words()
     assert node.database.read_bytes() == content
+
+
+def test_a_write_that_cannot_be_stored_is_refused_without_retries(tmp_path):
+    with Rig(tmp_path, 2) as rig, rig.client() as client:
+        owner, other = rig.nodes
+        user = user_held_by(rig.nodes, owner)
+        client.rate(user, "item", 1)
+
+        def refused(reason):
+            before = rig.network.requests["Write"]
+            with pytest.raises(Unavailable, match=reason):
+                client.rate(user, "item", 2)
+            return rig.network.requests["Write"] - before
+
+        for node in rig.nodes:
+            node.fill_disk()
+            assert refused("storage failed") == 1
+            node.fill_disk(False)
+        other.stop()
+        assert refused("too few holders") == 1
+
+
+def test_files_are_the_owners_alone_in_a_folder_that_others_may_read(bare_rig):
+    folder = bare_rig.folder / "open"
+    folder.mkdir()
+    folder.chmod(0o755)
+    bare_rig.add(TRUSTMESH_NEW="true", TRUSTMESH_DATA=str(folder))
+    bare_rig.wait_whole()
+    fill(bare_rig, users=5)
+    modes = {path.name: path.stat().st_mode & 0o777 for path in folder.iterdir()}
+    assert modes == dict.fromkeys(["node.json", "rows.sqlite", "rows.sqlite-wal"], 0o600)

@@ -1,9 +1,16 @@
 """A deleted user leaves every store, cache, view and item statistic."""
 
+import shutil
+from itertools import count
 from random import Random
 
+import pytest
+
+from loadgen.local import LocalCluster
 from tests.support.cluster import until
-from tests.support.faults import files_holding, fill, holders, store
+from tests.support.disks import SIZE
+from tests.support.faults import everything, files_holding, fill, holders, store
+from trustmesh import Conflict
 
 NODES = 4
 
@@ -74,3 +81,49 @@ def test_a_deleted_user_leaves_a_copy_that_waits_for_a_dead_holder(rig):
     until(lambda: not any(files_holding(n.folder, f"private-{user}.") for n in running), 60)
     old[0].restart()
     until(lambda: not files_holding(rig.folder, f"private-{user}."), 60)
+
+
+def test_a_deleted_users_id_is_in_no_file_and_no_answer_even_after_a_node_that_was_down(rig):
+    fill(rig, users=30)
+    leaver, late = "leaver@example.com", rig.nodes[0]
+    fans = [f"user-{number}" for number in range(30)]
+    with rig.client() as client:
+        store(client, {(leaver, "item-1"): 5, (leaver, "gone"): 1})
+        client.add_items([("item-1", "One", ["films"])])
+        client.add_links([(fan, leaver) for fan in (*fans, "visitor", leaver)])
+        client.add_links([(leaver, "user-0"), ("user-1", "user-2")])
+        client.delete_rating(leaver, "gone")
+        client.delete_link("user-0", leaver)
+        client.wait_until_settled(60)
+        used, unused = (client.ask("visitor", "films").ticket for _ in range(2))
+        client.feedback(used, 5)
+        late.kill()
+        client.delete_user(leaver)
+        late.restart()
+        rig.wait_whole()
+
+        assert client.wait_until_settled(60).links == 1
+        answers = [everything(client), *map(client.links, fans), *map(client.neighbours, fans)]
+        assert leaver not in str(answers)
+        until(lambda: not files_holding(rig.folder, leaver), 60)
+
+        client.add_links([("visitor", leaver)])
+        client.rate(leaver, "again", 3)
+        assert (client.links("visitor"), client.ratings(leaver)) == ({leaver: 0.5}, {"again": 3})
+        with pytest.raises(Conflict, match="deleted"):
+            client.feedback(unused, 5)
+
+
+def test_a_user_is_erased_on_a_disk_that_is_three_quarters_full_of_rows(small_disk):
+    with LocalCluster(1, small_disk) as cluster, cluster.client() as client:
+        cluster.wait_ready()
+        store(client, {("leaver", f"private-{number}"): 3 for number in range(50)})
+        for batch in count():
+            if shutil.disk_usage(small_disk).used > 0.75 * SIZE:
+                break
+            client.add_items((f"{batch}-{number}", "t" * 400, []) for number in range(1000))
+            client.delete_item("none")  # which has the write-ahead log emptied
+        client.delete_user("leaver")
+        until(lambda: not files_holding(small_disk, "private"), 60)
+        client.rate("user", "item", 3)
+        assert "storage failed" not in cluster.nodes[0].log.read_text()

@@ -8,6 +8,7 @@ from loadgen.process import stop_all
 from tests.support.cluster import call, until
 from tests.support.faults import (
     exported,
+    files_holding,
     fill,
     holders,
     repeatedly,
@@ -99,3 +100,17 @@ def test_orphaned_folders_are_adopted_and_until_then_their_users_get_503(bare_ri
     assert rig.door.states()[new.id] == "alive"
     until(lambda: not (pool / "2").exists())
     assert exported(new) == without(ratings, orphan) | {("user-0", "new"): 2}
+
+
+def test_an_orphaned_folder_that_missed_a_reset_is_set_aside_and_not_deleted(bare_rig):
+    rig, pool = bare_rig, bare_rig.folder / "pool"
+    shared = {"TRUSTMESH_DATA": str(pool), "TRUSTMESH_POOL": "1", "TRUSTMESH_ADOPT_AFTER": "600"}
+    rig.add(3, **shared)
+    rig.wait_whole()
+    fill(rig, users=5)
+    rig.nodes.pop().stop()
+    with rig.client() as client:
+        client.reset()
+    rig.nodes[0].restart(TRUSTMESH_ADOPT_AFTER="1")
+    until(lambda: files_holding(pool, "user-4") == list(pool.glob("reset-*/rows.sqlite")) != [])
+    assert exported(rig.door) == {}

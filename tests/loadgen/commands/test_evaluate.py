@@ -148,6 +148,15 @@ def test_a_mistake_changes_nothing(api, evaluate, arguments, complaint):
     assert complaint in text
 
 
+def test_changed_settings_are_left_alone_unless_the_cluster_is_named(api, evaluate, mock_servers):
+    Client(api.url).configure(neighbours=7)
+    code, _, text = evaluate()
+    assert (code, api.seen("POST /reset"), api.settings["neighbours"]) == (0, [], 7)
+    assert "its settings were changed" in text
+    evaluate("--cluster", api.url)
+    assert api.settings["neighbours"] == 60
+
+
 def test_with_no_cluster_there_it_starts_its_own(api, evaluate, mock_servers, monkeypatch):
     monkeypatch.setattr("loadgen.options.DEFAULT_CLUSTER", f"http://127.0.0.1:{free_port()}")
     _, report, text = evaluate()
