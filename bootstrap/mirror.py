@@ -34,6 +34,7 @@ class Mirror:
         self._wanted = ClusterId(name=peers.cluster.name)
         self._waiting = WaitingNodes()
         self._latest: dict[str, NodeState] = {}
+        self._followed: set[str] = set()
 
     def news(self) -> News:
         peers, founder = self._peers, self._waiting.founder()
@@ -41,7 +42,7 @@ class Mirror:
         return News(
             peers.clock.now(),
             contacts=tuple(member.address for member in running if member.started),
-            founder=founder.address if founder else None,
+            founder=founder.sender.address if founder else None,
         )
 
     async def learn(self, news: News, is_reply: bool) -> Rejection | None:
@@ -60,12 +61,12 @@ class Mirror:
                 return _FOREIGN
             peers.members.keep_only(())
             peers.cluster, self._latest = state.cluster, {}
+            self._followed.add(state.cluster.id)
             log.info("following cluster", extra={"through": state.sender.address})
         if state.cluster.has_data:
             peers.cluster = state.cluster
-        known = self._latest.get(state.sender.id)
-        overtaken = known and known.sender.started == state.sender.started
-        if not (known and overtaken and known.sender.heartbeat > state.sender.heartbeat):
+        known = self._latest.get(state.sender.id, state).sender
+        if known.started != state.sender.started or known.heartbeat <= state.sender.heartbeat:
             self._latest[state.sender.id] = state
         peers.take_members(state.sender, state.members, news.clock)
         self._reflect()
@@ -84,13 +85,15 @@ class Mirror:
     def _should_follow(self, state: NodeState) -> bool:
         """Whether to leave the cluster that is being served for the sender's.
 
-        A cluster with data is left only when all of it is down, and only for an empty one of at
-        least like size. That is a replacement, where a lone empty node may be a wiped member.
+        A cluster with data is left only when all of it is down, and never for a stranger's data.
+        An empty cluster of like size is its replacement, where a lone empty node may be a wiped
+        member. A cluster that was served before has been restored.
         """
         cluster, placement = self._peers.cluster, self._peers.placement
         if cluster.has_data:
-            replaced = not placement.running and 2 * len(state.members) > len(placement.placed)
-            return replaced and not state.cluster.has_data
+            empty = not state.cluster.has_data and 2 * len(state.members) > len(placement.placed)
+            restored = state.cluster.id in self._followed - {cluster.id}
+            return not placement.running and (empty or restored)
         moved = state.sender.id in self._peers.members.entries and cluster.yields_to(state.cluster)
         return state.cluster.has_data or moved or not placement.running
 

@@ -32,8 +32,9 @@ _KEYS = [f"TRUSTMESH_{kind}_KEY" for kind in ("API", "WRITE", "READ")]
 _NO_NARROW_KEYS = dict.fromkeys(_KEYS[1:], "")
 """A temporary cluster serves only the command that starts it, which must be allowed everything."""
 _ROOM = 2**20
+"""Bytes that the disk must be able to take."""
 _ROOM_SECONDS = 2.0
-"""Bytes that the disk must take, and how often that is tried while the nodes start."""
+"""How often the disk is tried again while the nodes start."""
 
 
 class LocalCluster:
@@ -138,7 +139,7 @@ class LocalCluster:
                     self._check_room()
                 if ended:
                     raise UserError(ended[0].last_words())
-                known = self.members(observer)
+                known = self.members(None if observer is self.bootstrap else observer)
                 late = [n.name for n in nodes if not _in_place(known.get(n.known_address() or ""))]
                 if progress and observer is self.bootstrap:
                     progress(len(nodes) - len(late))

@@ -104,7 +104,7 @@ class NodeConfig(ServerConfig):
         False, description="Found a cluster if --join leads to none. For the first start only."
     )
     expect: int | None = Field(
-        None, ge=1, description="Found a cluster once this many empty nodes have met."
+        None, ge=1, le=10_000, description="Found a cluster once this many empty nodes have met."
     )
     pool: bool = Field(
         False, description="--data is shared: take its first free numbered folder, adopt orphans."

@@ -150,7 +150,7 @@ async def _advance(
 
 
 def _ticket_keys(gateway: Gateway) -> list[bytes]:
-    """The cluster's id is random and never shown, so tickets are safe without a secret too."""
+    """Without a secret, tickets are as safe as the cluster's id is hard to guess."""
     peers = gateway.peers
     scope = f"ticket {peers.cluster.id} {peers.charter.epoch}".encode()
     return [hmac.digest(secret, scope, "sha256") for secret in gateway.secrets]

@@ -19,8 +19,8 @@ _SECONDS = 2.0
 def is_ours(peers: Peers, state: NodeState) -> bool:
     """Whether the sender is of this server's cluster.
 
-    In storage format 1 a cluster's name served as its id, so two clusters may share an id. They
-    cannot share a member, and any two tables of one cluster share its founder.
+    The id of a cluster that was upgraded from storage format 1 may be just its name, so the two
+    member tables must also have a member in common. Within one cluster they share its founder.
     """
     if state.cluster.id is None or state.cluster.id != peers.cluster.id:
         return False

@@ -16,7 +16,10 @@ class ClusterId:
     """Only the id makes two servers one cluster. The name can only keep them apart."""
 
     id: Label | None = None
-    """None while the server waits for a cluster. It is never shown, as keys are derived from it."""
+    """None while the server waits for a cluster. Keys are derived from it, so it is never shown.
+
+    A named cluster that was upgraded from storage format 1 keeps its name as its id.
+    """
     name: Label | None = None
     has_data: bool = False
     """Whether any member has ever stored a row, a setting or a vote."""

@@ -76,7 +76,7 @@ class Gossip:
         self._random = Random()
         self._tasks = Tasks()
         self._last_beat = self._started = time.monotonic()
-        self._complaints: dict[str, str] = {}
+        self._complaints: dict[tuple[str, str], str] = {}
         self._round_trips = deque([0.0] * 5, maxlen=5)
         self._stopping = False
         peers.handlers[Swap] = self._answer
@@ -156,30 +156,33 @@ class Gossip:
             reply = await self._peers.send(address, node, Swap(self._news()), seconds)
             self._round_trips.append(time.monotonic() - started)
             self.check_for_pause()
-            ours = await self._role.learn(reply, is_reply=True)
+            objection = await self._role.learn(reply, is_reply=True)
         except Refusal as refusal:
-            self._complain(logging.INFO, "unreachable", address, str(refusal))
+            self._complain(logging.INFO, "unreachable", address, node, str(refusal))
             return False
         if reply.rejection:
-            self._complain(logging.WARNING, "rejected by peer", address, reply.rejection.reason)
-        elif ours:
-            self._complain(logging.WARNING, "peer rejected", address, ours.reason)
+            self._complain(
+                logging.WARNING, "rejected by peer", address, node, reply.rejection.reason
+            )
+        elif objection:
+            self._complain(logging.WARNING, "peer rejected", address, node, objection.reason)
         else:
-            self._complaints.pop(address, None)
-        return not (reply.rejection or ours)
+            self._complaints.pop((address, node), None)
+        return not (reply.rejection or objection)
 
     async def _answer(self, swap: Swap, deadline: float) -> News:
         self.check_for_pause()
         rejection = await self._role.learn(swap.news, is_reply=False)
         if rejection and (state := swap.news.state):
-            self._complain(logging.WARNING, "peer rejected", state.sender.address, rejection.reason)
+            address, node = state.sender.address, state.sender.id
+            self._complain(logging.WARNING, "peer rejected", address, node, rejection.reason)
         return replace(self._news(), rejection=rejection)
 
     def _news(self) -> News:
         self._peers.members.beat(stopped=self._stopping)
         return self._role.news()
 
-    def _complain(self, level: int, event: str, address: str, reason: str) -> None:
-        if self._complaints.get(address) != reason:
-            self._complaints[address] = reason
+    def _complain(self, level: int, event: str, address: str, node: str, reason: str) -> None:
+        if self._complaints.get((address, node)) != reason:
+            self._complaints[address, node] = reason
             log.log(level, event, extra={"address": address, "reason": reason})

@@ -122,8 +122,12 @@ class Members:
         )
 
     def placed(self) -> frozenset[str]:
-        """Members that hold partitions, running or not."""
-        return frozenset(node for node, member in self.entries.items() if not member.retired)
+        """Members that hold partitions, running or not.
+
+        Nodes that are out of touch can retire one another. If that leaves nobody, all carry on.
+        """
+        working = frozenset(node for node, member in self.entries.items() if not member.retired)
+        return working or frozenset(self.entries)
 
     def state(self, node: str, now: float) -> State:
         member, silence = self.entries[node], self.silence(node, now)

@@ -18,7 +18,7 @@ from node.cluster.cluster_id import ClusterId
 from node.cluster.members import DEAD_AFTER
 from node.cluster.news import News, NodeState, Probe, Process, Rejection
 from node.cluster.peers import Peers
-from node.cluster.waiting import WaitingNodes, seniority
+from node.cluster.waiting import WaitingNodes, precedence
 from node.errors import Unavailable
 
 log = logging.getLogger(__name__)
@@ -31,8 +31,8 @@ _FOREIGN = Rejection("foreign", "the nodes belong to different clusters; nothing
 class Membership:
     """The node founds a cluster once it has met `expect` empty nodes, itself included.
 
-    `adopt` makes a newer charter durable and current. `on_absence` runs when the node finds that
-    the cluster has gone on without it.
+    `adopt` makes a newer charter durable and current. `on_join` runs when the node takes another
+    cluster, and `on_absence` when it finds that its cluster has gone on without it.
     """
 
     def __init__(
@@ -41,6 +41,7 @@ class Membership:
         expect: int | None,
         has_seeds: bool,
         adopt: Callable[[Charter], Awaitable[None]],
+        on_join: Callable[[], Awaitable[None]],
         on_absence: Callable[[], None],
     ) -> None:
         self.joined = asyncio.Event()
@@ -51,6 +52,7 @@ class Membership:
         self._expect = expect
         self._has_seeds = has_seeds
         self._adopt = adopt
+        self._on_join = on_join
         self.on_absence = on_absence
         self._random = Random()
         self._born = time.monotonic()
@@ -59,23 +61,16 @@ class Membership:
         self._contacts: set[str] = set()
         self._founder: str | None = None
         self._saw_members = False
-        self._unreachable: str | None = None
+        self._unreachable = "", -inf
+        """Why a server last rejected this node as unreachable, and when."""
         peers.handlers[Probe] = self._probe
         if peers.cluster.id is None:
-            self.after_seeds(answered=False)
+            peers.absence = "looking for the cluster"
 
     def news(self) -> News:
-        peers, now = self._peers, time.monotonic()
-        state = NodeState(
-            peers.members.own,
-            now - self._born,
-            self._expect is not None,
-            peers.cluster,
-            peers.charter,
-            peers.members.rumours(now),
-        )
-        founder = None if peers.cluster.id else self._waiting.founder()
-        return News(peers.clock.now(), state, founder=founder.address if founder else None)
+        founder = None if self._peers.cluster.id else self._waiting.founder()
+        address = founder.sender.address if founder else None
+        return News(self._peers.clock.now(), self._state(), founder=address)
 
     def contacts(self) -> list[str]:
         """Some addresses that were heard of since the last call, and that no member here has."""
@@ -91,21 +86,24 @@ class Membership:
 
     def after_seeds(self, answered: bool) -> None:
         """Found a cluster if that is allowed now. `answered` says that some seed took our call."""
-        peers = self._peers
+        peers, (reason, rejected_at) = self._peers, self._unreachable
+        unreachable = time.monotonic() - rejected_at < DEAD_AFTER
         if peers.cluster.id is None:
             name, founder = peers.cluster.name, self._waiting.founder()
             met = [one.sender for one in self._waiting.recent() if one.cluster.accepts(name)]
-            first = not founder or seniority(peers.members.own) < seniority(founder)
+            first = not founder or precedence(self._state()) < precedence(founder)
             enough = self._expect is not None and len(met) + 1 >= self._expect
             clear = (answered or not self._has_seeds) and not (self._saw_members or self._contacts)
             if not (enough and first and clear):
-                return self._stand_aside(self._unreachable or self._awaited(len(met) + 1))
+                return self._stand_aside(reason if unreachable else self._awaited(len(met) + 1))
             peers.cluster, peers.absence = ClusterId.new(name), None
             peers.members.merge([(member, 0) for member in met], time.monotonic())
             log.info("cluster founded", extra={"members": len(met) + 1})
             peers.review()
         if not peers.absence:
             self.joined.set()
+        elif rejected_at > -inf and not unreachable:  # whoever said so has gone
+            self._take_part()
 
     async def learn(self, news: News, is_reply: bool) -> Rejection | None:
         peers, state = self._peers, news.state
@@ -114,17 +112,17 @@ class Membership:
         self._contacts.update(news.contacts)
         if news.founder not in (None, peers.members.own.address):
             self._founder = news.founder
+        ours = state is not None and is_ours(peers, state)
         if news.rejection:
-            self._take_rejection(news.rejection, by_node=state is not None)
+            self._take_rejection(news.rejection, by_member=ours)
         if state is None or state.sender.started == peers.members.own.started:
             return None
-        ours = is_ours(peers, state)
         if not (ours or self._may_merge_with(state.cluster)):
             return _FOREIGN
         if rejection := await check_sender(peers, state):
             return rejection
         if state.sender.id == peers.me:
-            self._take_rejection(twin_of(state.sender, state.sender.address), by_node=True)
+            self._take_rejection(twin_of(state.sender, state.sender.address), by_member=True)
             return None
         accepted = is_reply and not news.rejection
         if not news.rejection:
@@ -140,6 +138,11 @@ class Membership:
             self.wake.set()
         return None
 
+    def _state(self) -> NodeState:
+        peers, now = self._peers, time.monotonic()
+        own, rumours = peers.members.own, peers.members.rumours(now)
+        return NodeState(own, now - self._born, self._expect, peers.cluster, peers.charter, rumours)
+
     def _may_merge_with(self, other: ClusterId) -> bool:
         mine = self._peers.cluster
         if mine.id is None and other.id is None:
@@ -152,6 +155,8 @@ class Membership:
         peers.members.keep_only(())
         peers.cluster = state.cluster
         log.info("cluster joined", extra={"through": state.sender.address})
+        peers.take_members(state.sender, state.members, clock)
+        await self._on_join()
         await self._merge(state, clock, accepted=True)
 
     async def _merge(self, state: NodeState, clock: int, accepted: bool) -> None:
@@ -164,21 +169,24 @@ class Membership:
             self.on_absence()
         if state.charter.version > peers.charter.version:
             await self._adopt(state.charter)
-        if accepted and not self.silenced:
-            self._accepted_at, self._unreachable = now, None
-            if peers.absence:
-                peers.absence = None
-                self.on_absence()
-            self.joined.set()
+        if accepted:
+            self._accepted_at = now
+            self._take_part()
 
-    def _take_rejection(self, rejection: Rejection, by_node: bool) -> None:
+    def _take_part(self) -> None:
+        if self._peers.absence and not self.silenced:
+            self._peers.absence = None
+            self.on_absence()
+        self.joined.set()
+
+    def _take_rejection(self, rejection: Rejection, by_member: bool) -> None:
         if rejection.kind == "twin":
             self._stand_aside(rejection.reason, logging.ERROR)
             self.silenced = True
         elif rejection.kind == "unreachable":
-            self._unreachable = rejection.reason
+            self._unreachable = rejection.reason, time.monotonic()
             # One broken link does not take out a node that the other members reach.
-            if by_node and time.monotonic() - self._accepted_at > DEAD_AFTER:
+            if by_member and time.monotonic() - self._accepted_at > DEAD_AFTER:
                 self._stand_aside(rejection.reason, logging.ERROR)
 
     def _stand_aside(self, reason: str, level: int = logging.INFO) -> None:

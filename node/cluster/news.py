@@ -36,7 +36,8 @@ class NodeState:
 
     sender: Member
     uptime: Number
-    may_found: bool
+    expect: Count | None
+    """How many empty nodes must meet for it to found a cluster, if it may found one."""
     cluster: ClusterId
     charter: Charter
     members: list[Rumour]

@@ -78,4 +78,4 @@ class Vote:
 
 def took_part(vote: Vote | None, charter: Charter) -> bool:
     """Whether this is a vote for the reset that began the charter's epoch."""
-    return bool(vote and vote.value and vote.value.epoch == charter.epoch)
+    return bool(vote and vote.value and vote.value.epoch == charter.epoch != vote.base[0])

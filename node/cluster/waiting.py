@@ -2,7 +2,6 @@
 
 import time
 
-from node.cluster.members import Member
 from node.cluster.news import NodeState
 
 _FORGOTTEN_AFTER = 5.0
@@ -23,11 +22,11 @@ class WaitingNodes:
         self._met = {node: met for node, met in self._met.items() if met[1] > since}
         return [state for state, _ in self._met.values()]
 
-    def founder(self) -> Member | None:
-        """The first to have started of those that may found a cluster. The others defer to it."""
-        willing = [state.sender for state in self.recent() if state.may_found]
-        return min(willing, key=seniority, default=None)
+    def founder(self) -> NodeState | None:
+        """The one that the others defer to, of those that may found a cluster."""
+        return min((one for one in self.recent() if one.expect), key=precedence, default=None)
 
 
-def seniority(member: Member) -> tuple[int, str]:
-    return member.started, member.id
+def precedence(state: NodeState) -> tuple[int, int, str]:
+    """Whoever expects the fewest nodes comes first, and then whoever started first."""
+    return state.expect or 0, state.sender.started, state.sender.id

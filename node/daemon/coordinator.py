@@ -84,12 +84,14 @@ class Coordinator:
             return Charter(epoch, purpose=request.purpose, resets=resets), Fence(frozen=True)
 
         def check(base: Charter, _: Fence, promises: Mapping[str, Promise]) -> Refusal | None:
-            if not request.keep_live_data or base.purpose != "live":
-                return None
-            if any(promise.has_rows for promise in promises.values()):
+            live = base.purpose == "live" and any(one.has_rows for one in promises.values())
+            if live and request.keep_live_data:
                 return Conflict("the cluster holds live data; `loadgen reset` empties it")
             if not self._covers_every_write(promises):
-                return Unavailable("cannot tell whether the cluster is empty until more answers")
+                return Unavailable(
+                    "the nodes that are out of reach could go on taking writes after a reset; "
+                    "start them, or retire those that are gone"
+                )
             return None
 
         self._refuse_if_stale(request.sent)

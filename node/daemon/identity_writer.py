@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 
+from node.cluster.members import Member
 from node.cluster.peers import Peers
 from node.errors import Unwritable
 from node.storage.folder import Folder, Identity
@@ -33,10 +34,7 @@ class IdentityWriter:
 
     async def _save(self) -> None:
         async with self._lock:
-            members = tuple(
-                replace(member, generation=0, heartbeat=0, stopped=False, started=0)
-                for _, member in sorted(self._peers.members.entries.items())
-            )
+            members = tuple(map(self._remembered, sorted(self._peers.members.entries)))
             identity = Identity(self._saved.id, self._peers.cluster, members, self.vote)
             if identity != self._saved:
                 try:
@@ -44,3 +42,9 @@ class IdentityWriter:
                 except OSError as error:
                     raise Unwritable(f"storage failed: {error.strerror}") from None
                 self._saved = identity
+
+    def _remembered(self, node: str) -> Member:
+        """After a restart a member is presumed to be running, unless it had retired and gone."""
+        member = self._peers.members.entries[node]
+        gone = member.retired and node not in self._peers.placement.running
+        return replace(member, generation=0, heartbeat=0, stopped=gone, started=0)

@@ -69,6 +69,7 @@ class Node:
             _expected(config),
             bool(config.join),
             self._voter.adopt,
+            store.forget_whole,
             lambda: self._repair.fall_behind(),
         )
         self.gossip = Gossip(peers, config.join, membership)

@@ -36,6 +36,7 @@ class Voter:
         self._replication = replication
         self._on_adopted = on_adopted
         self._adopting = asyncio.Lock()
+        self._drop_closed_vote()
         peers.handlers |= {Prepare: self._prepare, Accept: self._accept}
 
     @property
@@ -59,6 +60,7 @@ class Voter:
             await self._identity.commit_to_cluster()
             aside = await self._store.adopt(charter, erase)
             self._peers.charter = charter
+            self._drop_closed_vote()
             if aside:
                 log.warning("reset missed, rows set aside", extra={"folder": str(aside)})
             if charter.epoch != old.epoch and (erase or aside or any(old.version)):
@@ -66,6 +68,12 @@ class Voter:
             if changed := {k: v for k, v in charter.settings if v != getattr(old.settings, k)}:
                 log.info("settings changed", extra={"settings": changed})
             await self._on_adopted(old)
+            await self._identity.save()
+
+    def _drop_closed_vote(self) -> None:
+        """Beside a database that is restored later, it would be taken for an open one."""
+        if (vote := self._identity.vote) and vote.base < self._peers.charter.version:
+            self._identity.vote = None
 
     async def _prepare(self, prepare: Prepare, deadline: float) -> Promise:
         await self.adopt(prepare.base)

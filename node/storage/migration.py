@@ -16,7 +16,7 @@ import orjson
 from node.ids import PARTITIONS
 from node.settings import MAX_ROUNDS
 from node.storage.rows import ERASED, Row
-from node.storage.schema import table_of
+from node.storage.schema import INDEXED, table_of
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,14 @@ def upgrade_database(db: sqlite3.Connection, merge: Callable[[list[Row]], object
         db.execute("BEGIN")
         with db:
             db.execute(f"INSERT INTO {table_of(partition)} SELECT * {old} AND kind != {ERASED}")
-            merge(db.execute(f"SELECT * {old} AND kind = {ERASED}").fetchall())
+            tombstones = db.execute(f"SELECT * {old} AND kind = {ERASED}").fetchall()
+            # Format 1 kept the links to a deleted user. At the tombstone's own stamp they stay.
+            db.executemany(
+                f"UPDATE {table_of(partition)} SET stamp = max(stamp, ?) "
+                f"WHERE partition = ? AND key = ? AND {INDEXED}",
+                [(row[5], partition, row[1]) for row in tombstones],
+            )
+            merge(tombstones)
             db.execute(f"DELETE {old}")
     db.execute("BEGIN")
     with db:

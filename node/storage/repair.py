@@ -57,7 +57,6 @@ class Repair:
         self._known = set(peers.members.entries)
         self._compared: dict[int, set[str]] = {partition: set() for partition in self._held}
         """For each partition that is catching up, the members already compared with."""
-        self._doubt_empty_copies = False
         self._strays = True
         self._replacements = store.replacements
         self._patrolled = -inf
@@ -97,9 +96,8 @@ class Repair:
             m for node, m in self._peers.members.entries.items() if node not in self._known
         ]
         self._known.update(member.id for member in strangers)
-        # Members with data that we had never heard of: what we took for empty may not be.
+        # Members with data that we had never heard of: any of our copies may be behind.
         reunited = any(member.has_data for member in strangers)
-        self._doubt_empty_copies |= reunited
         self._strays = True
         self._replication.lagging |= new.running - old.running
 
@@ -114,9 +112,6 @@ class Repair:
 
     async def step(self) -> float:
         await self._gossip.joined.wait()
-        if self._doubt_empty_copies:
-            self._doubt_empty_copies = False
-            await self._store.doubt_empty_copies()
         if self._replacements != self._store.replacements:
             self._replacements = self._store.replacements
             self.fall_behind()

@@ -19,7 +19,7 @@ from node.cluster.charter import Charter
 from node.errors import StartError, Unavailable, Unwritable
 from node.storage.database import Database, is_damage
 from node.storage.folder import Folder
-from node.storage.rows import ERASED, NOTHING, Digest, Pseudonym, Row
+from node.storage.rows import ERASED, Digest, Pseudonym, Row
 from node.tasks import to_the_end
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ class Store:
         self.merged_at = 0.0
         """When rows were last committed, on the monotonic clock."""
         self.replacements = 0
-        """How often the database was replaced by an empty one that must be refilled."""
+        """How often all copies here have stopped being whole, as when the file is replaced."""
         try:
             self._db = Database(folder.database, pseudonym)
         except sqlite3.Error as error:
@@ -112,9 +112,12 @@ class Store:
 
         await self.run(work)
 
-    async def doubt_empty_copies(self) -> None:
+    async def forget_whole(self) -> None:
+        """For a node that changes cluster: an empty copy was whole only in the one that it left."""
+
         def work(db: Database) -> None:
-            self._set_whole(db, frozenset(p for p in self.whole if self._digest(db, p) != NOTHING))
+            self._set_whole(db, frozenset())
+            self.replacements += 1
 
         await self.run(work)
 

@@ -9,7 +9,7 @@ from random import Random
 
 import aiohttp
 
-from tests.chaos.history import Change, Read
+from tests.chaos.history import Change, Read, Rewind
 from tests.support.cluster import until
 
 USERS = [f"user-{number}" for number in range(150)]
@@ -30,7 +30,7 @@ class Clients:
         """Of the answers; None for a broken connection."""
         self.steady_reads = 0
         self.empty_profiles = []
-        self._paused = False
+        self._paused = self._has_steady = False
         self._rig = rig
         self._random = Random(seed)
         self._numbers = count(1)
@@ -53,8 +53,15 @@ class Clients:
     def store_steady_ratings(self):
         with self._rig.door.client(retries=12) as client:
             client.add_ratings((user, "kept", 5) for user in STEADY)
+            self.pause()
             client.wait_until_settled(90)
         self.history += [Change(user, "kept", 5) for user in STEADY]
+        self._has_steady, self._paused = True, False
+
+    def start_afresh(self):
+        """Go on after a reset, without the steady ratings until they are stored again."""
+        self.history.append(Rewind(0))
+        self._has_steady = self._paused = False
 
     def pause(self):
         """Return once no request is under way. The next audit resumes the work."""
@@ -92,9 +99,9 @@ class Clients:
         query = {"user": user, "item": item}
         if kind == "read":
             answer = await self._read(user)
-        elif kind == "steady":
+        elif kind == "steady" and self._has_steady:
             answer = await self._read_steady()
-        elif kind == "predict":
+        elif kind in ("predict", "steady"):
             answer = await self._call("GET", "/predict", params=query)
         else:
             rating = None

@@ -158,7 +158,8 @@ class Nemesis:
     def restore_one(self):
         folders = self._backup[0] if self._backup else {}
         nodes = [one for one in self._rig.nodes if one in folders and folders[one][0] == one.id]
-        if node := self._disk_victim(nodes):
+        # It would bring back the old epoch, beside a node that is missing this round's reset.
+        if not self._reset and (node := self._disk_victim(nodes)):
             node.restore_folder(folders[node][1])
             node.restart()
             return f"restore {node.name}'s old folder"
@@ -181,13 +182,15 @@ class Nemesis:
         return "reset, then restore all folders" if reset else "restore all folders"
 
     def reset(self):
-        """Clients wait until the round is mended, as it may not be known whether this happened."""
+        """Unless it is acknowledged, clients wait until the round is mended and it is repeated."""
         if not self._reset:
             self._clients.pause()
             body, epoch = {"idempotency_key": f"round-{self._rounds}"}, None
             with self._rig.client() as client, suppress(Error):
                 epoch = client.request("POST", "/reset", body=body)["epoch"]
             self._reset = body, epoch
+            if epoch:
+                self._clients.start_afresh()
             return "reset" if epoch else "try to reset"
 
     def damage(self):
@@ -241,7 +244,8 @@ class Nemesis:
         with self._rig.client() as client:
             again = client.request("POST", "/reset", body=body)["epoch"]
         assert epoch in (None, again), "a repeated reset was carried out twice"
-        self._clients.history.append(Rewind(0))
+        if not epoch:
+            self._clients.start_afresh()
         self._clients.store_steady_ratings()
 
     def _back_up(self):

@@ -84,3 +84,18 @@ def test_a_member_that_nobody_can_reach_is_given_up_until_it_can_be(rig, when):
     rig.network.heal()
     rig.wait_whole()
     assert exported(node) == ratings
+
+
+def test_a_node_that_stood_aside_comes_back_when_the_peers_that_rejected_it_are_gone(rig):
+    ratings = fill(rig, users=30)
+    node, *others = rig.nodes
+    node.launch()
+    rig.network.block(node)
+    node.attach()
+    until(lambda: "cannot reach" in call(node.url, "GET", "/health/ready").json().get("detail", ""))
+    for other in others:
+        other.kill()
+    rig.network.heal()
+    until(lambda: call(node.url, "GET", "/health/ready").status == 200)
+    assert exported(node) == ratings
+    rig.restart(others)

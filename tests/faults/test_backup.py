@@ -27,6 +27,7 @@ def before(rig):
 
 
 def test_an_export_restores_everything_into_a_new_cluster(rig, before, tmp_path):
+    copies = {node: node.copy_folder(tmp_path / node.name) for node in rig.nodes}
     ratings, options = tmp_path / "ratings.csv", ["--cluster", rig.door.url]
     options += ["--trust", str(tmp_path / "links.csv"), "--items", str(tmp_path / "items.csv")]
     assert run(["export", str(ratings), *options]) == 0
@@ -37,6 +38,14 @@ def test_an_export_restores_everything_into_a_new_cluster(rig, before, tmp_path)
     rig.wait_whole()
     assert run(["load", "--ratings", str(ratings), *options, "--wait"]) == 0
     with rig.client() as client:
+        assert everything(client) == before
+
+        # The front door also goes back to the first cluster, if its folders turn up after all.
+        client.rate("user-0", "in-the-second-cluster", 1)
+        for node, copy in copies.items():
+            node.restore_folder(copy)
+        rig.restart(rig.nodes, moved=True)
+        rig.wait_whole()
         assert everything(client) == before
 
 
@@ -67,6 +76,22 @@ def test_copied_folders_restore_everything_under_a_front_door_that_saw_what_came
         assert everything(client) == before
         client.rate("user-0", "new", 10)
     assert not list(rig.folder.glob("*/reset-*"))
+
+
+def test_databases_that_are_put_back_after_a_reset_are_not_reset_again(rig, before, tmp_path):
+    stop_all(rig.nodes)
+    copies = {node: shutil.copy(node.database, tmp_path / node.name) for node in rig.nodes}
+    rig.restart(rig.nodes)
+    rig.wait_whole()
+    with rig.client() as client:
+        client.reset()
+        stop_all(rig.nodes)
+        for node, copy in copies.items():
+            shutil.copy(copy, node.database)
+        rig.restart(rig.nodes)
+        rig.wait_whole()
+        client.configure(neighbours=26)  # its ballot would finish any vote that is open
+        assert everything(client) == before | {"settings": client.settings()}
 
 
 def test_one_old_folder_is_brought_up_to_date_and_undoes_nothing(rig, before, tmp_path):

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.chaos.rig import Rig
 from tests.support.cluster import call, until
 from tests.support.faults import exported, files_holding, fill, rows_of, store
 from trustmesh import Client, Conflict
@@ -174,3 +175,18 @@ def test_nodes_that_retire_one_another_at_once_leave_one_and_all_log_it(rig):
     for node in nodes:
         assert {event["member"] for event in node.events("member retired")} == retired
     assert exported(rig.door) == ratings
+
+
+def test_two_nodes_that_retire_each_other_while_apart_both_carry_on(tmp_path):
+    with Rig(tmp_path, 2) as rig:
+        ratings = fill(rig, users=20)
+        one, other = rig.nodes
+        other.stop()
+        assert call(one.url, "POST", "/retire", {"node": other.id}).status == 200
+        one.stop()
+        other.restart()
+        until(lambda: other.states()[one.id] == "dead")
+        assert call(other.url, "POST", "/retire", {"node": one.id}).status == 200
+        one.restart()
+        until(lambda: set(rig.door.states().values()) == {"retired"})
+        assert exported(rig.door) == ratings

@@ -107,6 +107,13 @@ def test_nodes_that_may_all_found_a_cluster_end_in_one(bare_rig, option):
     assert exported(bare_rig.nodes[-1]) == ratings
 
 
+def test_new_founds_a_cluster_although_an_older_node_expects_more(bare_rig):
+    bare_rig.add(TRUSTMESH_EXPECT="3")
+    bare_rig.add(TRUSTMESH_NEW="true")
+    bare_rig.wait_whole()
+    assert [len(node.events("cluster founded")) for node in bare_rig.nodes] == [0, 1]
+
+
 def test_a_name_keeps_a_node_and_a_front_door_from_another_cluster(bare_rig):
     rig = bare_rig
     (node,) = rig.add(TRUSTMESH_NEW="true", **NAMED)

@@ -147,7 +147,8 @@ def test_listening_everywhere_advertises_a_public_address_or_says_why_it_cannot(
 
     assert "give --advertise" in start("true").communicate(timeout=30)[1]
     with start("ip address add 203.0.113.5/24 dev lo") as node:
-        assert "listening" in node.stderr.readline()
+        first_line = node.stderr.readline()
         node.terminate()
+    assert "listening" in first_line
     (member,) = orjson.loads((tmp_path / "node.json").read_bytes())["members"]
     assert member["address"].startswith("203.0.113.")

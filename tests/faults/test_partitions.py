@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from loadgen.process import stop_all
 from tests.support.cluster import until
 from tests.support.faults import exported, fill, store, user_held_by, without
 from trustmesh import Unavailable
@@ -86,3 +87,13 @@ def test_a_write_that_was_held_up_and_given_up_does_not_undo_a_later_delete(rig)
         rig.network.heal()
         until(lambda: rig.network.answered["Write"] > answered)
         assert "late" not in client.ratings(user)
+
+
+def test_a_reset_is_refused_while_two_nodes_that_could_take_writes_would_miss_it(rig):
+    ratings = fill(rig, users=20)
+    stop_all(rig.nodes[:2])
+    with rig.client() as client, pytest.raises(Unavailable, match="could go on taking writes"):
+        client.reset()
+    rig.restart(rig.nodes[:2])
+    rig.wait_whole()
+    assert exported(rig.door) == ratings

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from loadgen.process import stop_all
+from node.storage.folder import read_identities
 from tests.support.cluster import call, until
 from tests.support.faults import (
     exported,
@@ -108,6 +109,9 @@ def test_an_orphaned_folder_that_missed_a_reset_is_set_aside_and_not_deleted(bar
     rig.add(3, **shared)
     rig.wait_whole()
     fill(rig, users=5)
+    # The last folder is the one that a restart leaves unclaimed.
+    (last,) = read_identities([pool / "2"]).values()
+    rig.nodes.sort(key=lambda node: node.id == last.id)
     rig.nodes.pop().stop()
     with rig.client() as client:
         client.reset()

@@ -23,6 +23,7 @@ INSERT INTO rows VALUES
     (141, 'ann', 2, 'zoë', 1.0, 4000000000000000003),
     (141, 'ann', 3, 'zoë', 0.25, 4000000000000000004),
     (141, 'ann', 4, 'nonce', 'attempt', 4000000000000000005),
+    (82, 'user-306', 2, 'zoë', 1.0, 4000000000000000000),
     (82, 'zoë', 0, '', NULL, 4000000000000000006),
     (82, 'zoë', 1, 'dune', 0.0, 4000000000000000007),
     (81, 'dune', 5, '', '["Dune",["books"]]', 4000000000000000008);
@@ -50,7 +51,8 @@ def test_format_1_opens_whole(tmp_path):
         assert (client.settings()["scale"], client.settings()["neighbours"]) == ([0, 10], 30)
         assert (client.ratings("ann"), client.ratings("zoë")) == ({"dune": 9.5}, {"dune": 0})
         assert next(client.export_pages("links")) == [
-            {"user": "ann", "friend": "zoë", "learned": 0.25}
+            {"user": "user-306", "friend": "zoë", "learned": None},
+            {"user": "ann", "friend": "zoë", "learned": 0.25},
         ]
         assert (client.item("dune").title, list(client.item("dune").categories)) == (
             "Dune",
