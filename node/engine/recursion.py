@@ -10,6 +10,9 @@ Offers are not clipped to the scale: that would let a generous neighbour pass on
 
 A result depends only on (user, item, ttl), so the asking node walks down level by level, with each
 pair once and one batch for each peer. Owners look up their own users' neighbours; nobody forwards.
+
+Each level multiplies the pairs by the neighbourhood size. A level that would pass `CELLS` is cut
+into pieces, in the order of the items, and each piece is followed to the bottom before the next.
 """
 
 from dataclasses import dataclass
@@ -23,6 +26,7 @@ from node.cells import CellIndex
 from node.engine.rounds import Overlay
 from node.engine.state import State
 from node.engine.steps import Steps, ask
+from node.errors import Unavailable
 from node.ids import NOBODY
 from node.profiles import Batch
 from node.wire.codec import Request
@@ -32,6 +36,10 @@ Method = Literal["blend", "thesis"]
 
 POLL_ABOVE = 300
 """Pairs for each item above which the last level is polled instead of being asked pair by pair."""
+CELLS = 2_000_000
+"""Pairs times neighbours in one piece of a level, which bounds the memory of the asker and of its
+peers. Pieces share no work, so a lower limit is slower where they split an item."""
+_OVERSIZE = 4 * CELLS
 
 
 @dataclass(frozen=True)
@@ -97,6 +105,7 @@ class Recursion:
 
     def consult(self, users: Keys, items: Keys, deeper: bool) -> Opinions:
         """A user who has rated the item gives no opinion: whoever asks has counted its rating."""
+        self._check_size(users)
         own, hoods, cache = self.state.own, self.overlay.hoods, self.overlay.cache
         profiles = self.state.rated_slots(users)
         slots = np.where(profiles == NOBODY, NOBODY, hoods.find(users))
@@ -120,6 +129,7 @@ class Recursion:
 
     def poll(self, users: Keys, items: Keys) -> Batch:
         """One sparse product, whose cost follows the items' raters and not the pairs asked."""
+        self._check_size(users)
         own, cache = self.state.own, self.overlay.cache
         circles = self._circles(users)
         members = cache.users.find(circles.items)
@@ -138,6 +148,11 @@ class Recursion:
         kept = np.ones(len(values), bool)
         kept[own.locate(slots, own.items.find(items)[totals.indices])[0]] = False
         return answers.only(kept)
+
+    def _check_size(self, users: Keys) -> None:
+        """While `neighbours` is being raised, a peer may still cut its pieces for the old value."""
+        if len(users) * self.state.settings.neighbours > _OVERSIZE:
+            raise Unavailable("the sender has other settings")
 
     @property
     def _trusts(self) -> Floats:
@@ -192,38 +207,62 @@ class Recursion:
     ) -> Steps[tuple[Floats, Bools]]:
         """For each cell, `item << 32 | neighbour`: its deviation or NaN, and if it is partial."""
         wanted = distinct(cells)
-        users, items = neighbours[wanted & 0xFFFFFFFF], asked[wanted >> 32]
+        said, partial = np.empty(len(wanted)), np.empty(len(wanted), bool)
+        for piece in _pieces(len(wanted), self.state.settings.neighbours):
+            users, items = neighbours[wanted[piece] & 0xFFFFFFFF], asked[wanted[piece] >> 32]
+            said[piece], partial[piece] = yield from self._ask_piece(users, items, ttl)
+        at = wanted.searchsorted(cells)
+        return said[at], partial[at]
+
+    def _ask_piece(self, users: Keys, items: Keys, ttl: int) -> Steps[tuple[Floats, Bools]]:
         shares = dict(self.state.placement.split(users))
         replies = yield from ask(
             {n: Consult(users[at], items[at], self.method, ttl > 0) for n, at in shares.items()}
         )
-        opinions, silent = _gather(len(users), [(shares[n], r) for n, r in replies.items()])
+        opinions, silent = _gather(len(users), [(shares[n], replies.pop(n)) for n in list(replies)])
         below = yield from self._descend(users, items, opinions, silent, ttl)
-        at = wanted.searchsorted(cells)
-        return np.where(below.support > 0, below.values, np.nan)[at], below.partial[at]
+        return np.where(below.support > 0, below.values, np.nan), below.partial
 
     def _poll_peers(
         self, neighbours: Keys, asked: Keys, cells: Ints
     ) -> Steps[tuple[Floats, Bools]]:
         """As `_ask_peers` at ttl 0."""
-        shares = dict(self.state.placement.split(neighbours))
-        replies = yield from ask(
-            {node: Poll(neighbours[at], asked, self.method) for node, at in shares.items()}
-        )
-        silent = np.ones(len(neighbours), bool)
-        known, values = [cells[:0]], [np.zeros(0, np.float32)]
-        for node, reply in replies.items():
-            silent[shares[node]] = False
-            columns = asked.searchsorted(reply.items)[reply.columns]
-            known.append(shares[node].repeat(reply.lengths) << 32 | columns)
-            values.append(reply.values)
-        index = CellIndex(np.concatenate(known))
-        index.extend(sum(map(len, known)))
-        whom = cells & 0xFFFFFFFF
-        found, at = index.find(whom, cells >> 32)
-        said = np.full(len(cells), np.nan, np.float32)
-        said[found] = np.concatenate(values)[at]
-        return said, silent[whom]
+        said, silent = np.full(len(cells), np.nan, np.float32), np.ones(len(neighbours), bool)
+        # A peer reads each user's neighbours, and may answer with every item for each user.
+        for piece in _pieces(len(neighbours), max(self.state.settings.neighbours, len(asked))):
+            shares = {
+                n: at + piece.start for n, at in self.state.placement.split(neighbours[piece])
+            }
+            replies = yield from ask(
+                {node: Poll(neighbours[at], asked, self.method) for node, at in shares.items()}
+            )
+            for node in replies:
+                silent[shares[node]] = False
+            if heard := [(shares[n], reply) for n, reply in replies.items() if len(reply.values)]:
+                _copy_polled(heard, asked, cells, said)
+        return said, silent[cells & 0xFFFFFFFF]
+
+
+def cells_held(pairs: int, neighbours: int, ttl: int) -> int:
+    """The most cells in one level of a walk from this many pairs."""
+    return min(pairs * neighbours**ttl, CELLS) if ttl else 0
+
+
+def _pieces(rows: int, width: int) -> list[slice]:
+    size = max(CELLS // width, 1)
+    return [slice(start, start + size) for start in range(0, rows, size)]
+
+
+def _copy_polled(replies: list[tuple[Ints, Batch]], asked: Keys, cells: Ints, said: Floats) -> None:
+    """Write the deviations that were polled into `said`, which has an entry for each cell."""
+    known = [
+        whom.repeat(reply.lengths) << 32 | asked.searchsorted(reply.items)[reply.columns]
+        for whom, reply in replies
+    ]
+    index = CellIndex(np.concatenate(known))
+    index.extend(sum(map(len, known)))
+    found, at = index.find(cells & 0xFFFFFFFF, cells >> 32)
+    said[found] = np.concatenate([reply.values for _, reply in replies])[at]
 
 
 _NO_CIRCLES = Batch.empty(np.zeros(0, np.int64))
