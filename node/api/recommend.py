@@ -94,7 +94,9 @@ async def _each(
             for place in at.tolist():
                 answers[place] = _missing(users[place]) if isinstance(result, Silent) else result
             continue
-        for place, (personal, items) in zip(at.tolist(), result.lists, strict=True):
+        for place in at[len(result.lists) :].tolist():  # the owner had no time for these
+            answers[place] = _missing(users[place])
+        for place, (personal, items) in zip(at.tolist(), result.lists, strict=False):
             answers[place] = {
                 "user": users[place] or None,
                 "items": [{"item": i, "score": score, "title": title} for i, score, title in items],

@@ -5,9 +5,11 @@ finds that thread idle.
 """
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,8 +17,9 @@ import numpy as np
 from node.cluster.peers import Peers
 from node.engine.engine import Engine
 from node.engine.inspection import Summary
-from node.engine.steps import Steps
+from node.engine.steps import FEW_CELLS, Checkpoint, Overdue, Steps
 from node.errors import Unavailable
+from node.limits import MAX_DEADLINE
 from node.tasks import Tasks, to_the_end
 
 T = TypeVar("T")
@@ -32,6 +35,12 @@ _CALM_A_MEMBER = 0.06
 the feeds between all pairs of nodes, and while a cluster is scaled the next one is near."""
 _RETRY, _IDLE = 0.25, 10.0
 _SUMMARY_AGE = 0.5
+_GRACE = 0.1
+"""When it may wait for peers no longer, a question works on alone for this share of that time."""
+LANES = {8_000: 256, 64_000: 32, 500_000: 4, math.inf: 2}
+"""Questions that are worked on at once, by the most cells that each holds. This bounds their
+memory, and small ones never wait for large ones. Requests that ask no further peer take no place,
+so nodes cannot wait for each other in a circle."""
 
 
 class Runner:
@@ -44,6 +53,7 @@ class Runner:
         self._loading = loading
         self._thread = ThreadPoolExecutor(1, "engine")
         self._queued = 0
+        self._lanes = {cells: asyncio.Semaphore(places) for cells, places in LANES.items()}
         self._closed = False
         self._tasks = Tasks()
         self._learn, self._gossip = asyncio.Event(), asyncio.Event()
@@ -79,18 +89,37 @@ class Runner:
         self.wake()
 
     async def run(self, steps: Steps[T], deadline: float | None = None, light: bool = False) -> T:
-        """Peers that have not answered by `deadline` are done without. Background work has none."""
+        """Peers that have not answered by `deadline` are done without. Background work has none.
+
+        Soon after the deadline, a question is told at its next checkpoint to answer as it is.
+        """
         replies: Any = None
-        while True:
-            done, result, took = await self.do(_advance, steps, replies, light=light)
-            if deadline is None:
-                await self._make_way(took)
-            if done:
-                return result
-            until = deadline or time.monotonic() + BACKGROUND_SECONDS
-            replies = await self._peers.call_each(result, until) if result else {}
-            if not result and light:
-                await asyncio.sleep(0)
+        lane: asyncio.Semaphore | None = None
+        late = deadline or math.inf
+        overdue, stop = late + _GRACE * max(late - time.monotonic(), 0), math.inf
+        try:
+            while True:
+                done, result, took = await self.do(
+                    _advance, steps, replies, late, stop, light=light
+                )
+                if deadline is None:
+                    await self._make_way(took)
+                if done:
+                    return result
+                replies, stop = {}, overdue if isinstance(result, Checkpoint) else math.inf
+                if result:
+                    until = deadline or time.monotonic() + BACKGROUND_SECONDS
+                    replies = await self._peers.call_each(result, until)
+                elif isinstance(result, Checkpoint) and result.cells is not None:
+                    if lane:
+                        lane.release()
+                        lane = None
+                    lane = await self._enter_lane(result.cells, late)
+                if not result and light:
+                    await asyncio.sleep(0)
+        finally:
+            if lane:
+                lane.release()
 
     def wake(self) -> None:
         self._changes += 1
@@ -111,6 +140,16 @@ class Runner:
         changes = self._changes
         summary = await self.do(self.engine.summary, light=True)
         self._summary = changes, time.monotonic(), summary
+
+    async def _enter_lane(self, cells: int, deadline: float) -> asyncio.Semaphore | None:
+        """Past its deadline a question needs no place, for it holds nothing while peers answer."""
+        if cells > FEW_CELLS:
+            lane = next(lane for most, lane in self._lanes.items() if cells <= most)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(deadline - time.monotonic(), MAX_DEADLINE)):
+                    await lane.acquire()
+                return lane
+        return None
 
     async def _make_way(self, worked: float) -> None:
         """Rest after background work, for as long as callers have a use for the time."""
@@ -156,10 +195,17 @@ class Runner:
         return _IDLE if not busy else 0 if worked else _RETRY
 
 
-def _advance(steps: Steps[Any], replies: Any) -> tuple[bool, Any, float]:
-    """Whether the protocol has ended, its result or its requests, and the processor time taken."""
+def _advance(steps: Steps[Any], replies: Any, late: float, stop: float) -> tuple[bool, Any, float]:
+    """Whether the protocol has ended, its result or its requests, and the processor time taken.
+
+    After `late` its requests go unanswered, and after `stop` it is told that it is overdue. The
+    clock is read here because a step may have waited long for the engine's thread.
+    """
     started = time.thread_time()
     try:
-        return False, steps.send(replies), time.thread_time() - started
-    except StopIteration as stop:
-        return True, stop.value, time.thread_time() - started
+        requests = steps.throw(Overdue()) if time.monotonic() > stop else steps.send(replies)
+        while requests and time.monotonic() > late:
+            requests = steps.send({})
+        return False, requests, time.thread_time() - started
+    except StopIteration as end:
+        return True, end.value, time.thread_time() - started

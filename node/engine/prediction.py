@@ -10,10 +10,10 @@ from node import blend
 from node.arrays import Bools, Keys
 from node.engine.facts import current_items
 from node.engine.learning import Learning
-from node.engine.recursion import Deviations, Method, Recursion
+from node.engine.recursion import Deviations, Method, Recursion, cells_held
 from node.engine.rounds import Overlay
 from node.engine.state import State
-from node.engine.steps import Steps
+from node.engine.steps import FEW_CELLS, Steps, in_time
 from node.ids import NOBODY
 from node.limits import MAX_TTL
 from node.wire.codec import Request
@@ -26,7 +26,7 @@ PARTS = ("mean", "user", "item", "taste", "neighbours")
 BLEND_TTL = 0
 """Default search range of `blend`. Recursion adds nothing measurable to its accuracy."""
 _CHUNKS = (4_000, 2_000, 400, 8)
-"""Pairs worked on together, by ttl; each level multiplies the memory by the neighbourhood size."""
+"""Pairs worked on together, by ttl; each level multiplies the work by the neighbourhood size."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Predictions:
 
     @classmethod
     def missing(cls, count: int) -> "Predictions":
-        """What stands for pairs whose owner did not answer."""
+        """What stands for pairs whose owner did not answer, or had no time for them."""
         return cls(
             np.zeros(count, np.float32),
             np.zeros((count, 3), np.float32),
@@ -99,16 +99,20 @@ class Predictor:
         ttl = default_ttl(method, self.state.settings.ttl) if ttl is None else ttl
         users = np.where(request.anonymous, NOBODY, request.users)
         size = _CHUNKS[ttl]
+        cells = cells_held(min(len(users), size), self.state.settings.neighbours, ttl)
         if len(users) <= size:
+            if cells > FEW_CELLS and not (yield from in_time(cells)):
+                return Predictions.missing(len(users))
             return (yield from self._predict(users, request.items, method, ttl))
         if method == "blend":  # in one exchange, rather than one for each chunk
             yield from current_items(self.state, request.items)
         result = Predictions.missing(len(users))
         order = request.items.argsort()  # pairs of one item share most of their recursion
         for start in range(0, len(users), size):
+            if not (yield from in_time(cells)):
+                break
             at = order[start : start + size]
             result.fill(at, (yield from self._predict(users[at], request.items[at], method, ttl)))
-            yield {}
         return result
 
     def _predict(self, users: Keys, items: Keys, method: Method, ttl: int) -> Steps[Predictions]:

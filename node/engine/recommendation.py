@@ -13,7 +13,7 @@ from node.engine.facts import current_items
 from node.engine.learning import Learning
 from node.engine.rounds import Overlay
 from node.engine.state import State
-from node.engine.steps import Steps
+from node.engine.steps import FEW_CELLS, Steps, in_time
 from node.ids import NOBODY
 from node.limits import MAX_N
 from node.wire.codec import Request
@@ -23,12 +23,17 @@ KEPT = 40
 """The length of the list that is kept for each user who has asked."""
 _TOGETHER = 128
 """Users ranked between two chances for other work."""
+CANDIDATES = 500_000
+"""Fewer users are ranked together when they have more than this many candidates in all."""
 
 
 @dataclass(frozen=True)
 class Recommended:
     lists: list[tuple[bool, list[tuple[str, Number, str | None]]]]
-    """For each user: whether neighbours had a say, and (item, score, title), best first."""
+    """For each user: whether neighbours had a say, and (item, score, title), best first.
+
+    It ends early if there was no time for the last users.
+    """
     partial: bool
 
 
@@ -81,19 +86,16 @@ class Recommender:
         usual = request.category is None and count + len(exclude) <= KEPT
         lists: list[Ranked] = []
         partial = False
-        for start in range(0, len(request.users), _TOGETHER):
-            if start:
-                yield {}
-            users = request.users[start : start + _TOGETHER]
+        cells = self._cells_held(request)
+        if cells > FEW_CELLS and not (yield from in_time(cells)):
+            return Recommended([], partial)
+        while len(lists) < len(request.users):
+            if lists and not (yield from in_time()):
+                break
+            users = request.users[len(lists) : len(lists) + _TOGETHER]
             found, silent = yield from (self._kept(users) if usual else self._made(users, request))
-            lists += found
+            lists += [_without(it, exclude, count) for it in found] if len(exclude) else found
             partial |= silent
-        if len(exclude):
-            allowed = [~_among(it.items, exclude) for it in lists]
-            lists = [
-                Ranked(it.personal, it.items[at], it.scores[at])
-                for it, at in zip(lists, allowed, strict=True)
-            ]
         items = np.concatenate([_NO_KEYS, *(it.items[:count] for it in lists)])
         slots, nameless = yield from self.catalogue.look_up(items)
         records = iter(self.catalogue.record[slots].tolist())
@@ -109,6 +111,13 @@ class Recommender:
             for personal, _, scores in lists
         ]
         return Recommended(named, partial or nameless)
+
+    def _cells_held(self, request: Recommend) -> int:
+        """About how many candidates the request has. A category keeps all that were voted for."""
+        each = 2 * max(request.count + len(request.exclude), ranking.SHORTLIST)
+        if request.category is not None:
+            each += self.state.settings.neighbours * ranking.SHORTLIST
+        return len(request.users) * each
 
     def _kept(self, users: Keys) -> Steps[tuple[list[Ranked], bool]]:
         """Each user's best `KEPT`, made again only as far as their inputs have changed."""
@@ -137,8 +146,11 @@ class Recommender:
         return [lists[number] for number in range(len(users))], silent
 
     def _made(self, users: Keys, request: Recommend) -> Steps[tuple[list[Ranked], bool]]:
-        """For a category, a long list or many exclusions, which the kept lists cannot serve."""
-        ballots, partial = [], False
+        """For a category, a long list or many exclusions, which the kept lists cannot serve.
+
+        Gives lists for the first of the users, as many as `CANDIDATES` allows.
+        """
+        ballots, partial, candidates = [], False, 0
         count = request.count + len(request.exclude)
         for user in users[:, None]:
             slot, profile = self.overlay.hoods.find(user)[0], self.state.own.users.find(user)[0]
@@ -150,6 +162,10 @@ class Recommender:
                 ballot.items, ballot.votes = ballot.items[fits], ballot.votes[fits]
                 partial |= silent
             ballots.append(ballot)
+            candidates += len(ballot.barred) + count
+            if candidates > CANDIDATES:
+                break
+        users = users[: len(ballots)]
         lists, silent = yield from self._rank(users, ballots, count, request.category)
         return lists, partial or silent
 
@@ -205,6 +221,12 @@ class Recommender:
             lists.append(Ranked(len(ballot.items) > 0, items[best], scores[best]))
             start += len(items)
         return lists, partial or bool(silent.any())
+
+
+def _without(ranked: Ranked, exclude: Keys, count: int) -> Ranked:
+    """The best `count` that are not among the sorted `exclude`, as a copy."""
+    at = np.flatnonzero(~_among(ranked.items, exclude))[:count]
+    return Ranked(ranked.personal, ranked.items[at], ranked.scores[at])
 
 
 def _among(keys: Keys, ordered: Keys) -> Bools:
