@@ -63,7 +63,7 @@ class Table:
         self._index(np.delete(self._sorted, at), np.delete(self._slots, at))
         self._free = np.concatenate([self._free, slots.astype(np.int32)])
         for column in self._columns().values():
-            column[slots] = column[-1]
+            column[slots] = column[-1:]  # a slice, or a default that is a tuple would be unpacked
 
     def _index(self, ordered: Keys, slots: Ints) -> None:
         self._sorted, self._slots, self._guide, self._sought = ordered, slots, None, 0
