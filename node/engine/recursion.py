@@ -207,10 +207,11 @@ class Recursion:
     ) -> Steps[tuple[Floats, Bools]]:
         """For each cell, `item << 32 | neighbour`: its deviation or NaN, and if it is partial."""
         wanted = distinct(cells)
-        said, partial = np.empty(len(wanted)), np.empty(len(wanted), bool)
+        answers = []
         for piece in _pieces(len(wanted), self.state.settings.neighbours):
             users, items = neighbours[wanted[piece] & 0xFFFFFFFF], asked[wanted[piece] >> 32]
-            said[piece], partial[piece] = yield from self._ask_piece(users, items, ttl)
+            answers.append((yield from self._ask_piece(users, items, ttl)))
+        said, partial = map(np.concatenate, zip(*answers, strict=True))
         at = wanted.searchsorted(cells)
         return said[at], partial[at]
 
@@ -249,8 +250,9 @@ def cells_held(pairs: int, neighbours: int, ttl: int) -> int:
 
 
 def _pieces(rows: int, width: int) -> list[slice]:
+    """At least one slice, each of rows that have at most `CELLS` entries together."""
     size = max(CELLS // width, 1)
-    return [slice(start, start + size) for start in range(0, rows, size)]
+    return [slice(start, start + size) for start in range(0, rows or 1, size)]
 
 
 def _copy_polled(replies: list[tuple[Ints, Batch]], asked: Keys, cells: Ints, said: Floats) -> None:
