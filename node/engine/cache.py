@@ -68,6 +68,10 @@ class Cache(Profiles[CachedUsers, Items]):
     def outdate(self, users: Keys) -> None:
         self.users.stale[self.users.present(users)] = True
 
+    def conceal(self, users: Keys) -> None:
+        """Blank the ids of deleted users, whose profiles stay until a round has replaced them."""
+        self.users.name[self.users.present(users)] = ""
+
     def fetch(self, slots: Ints) -> Steps[None]:
         """Fetch those of these profiles that are missing or stale, as far as owners answer."""
         users = self.users
@@ -106,7 +110,7 @@ class Cache(Profiles[CachedUsers, Items]):
             spare &= self.users.stale | (self.users.length == 0)
         if spare.any():
             self.remove(np.flatnonzero(spare))
-            self.items.remove(np.flatnonzero(self.items.used & (self.items.count == 0)))
+        self.items.remove(np.flatnonzero(self.items.used & (self.items.count == 0)))
 
     def overlaps(
         self, users: Ints, sizes: Ints, partners: Ints, residuals: bool = False

@@ -8,17 +8,17 @@ from pydantic import Field
 
 from node.arrays import Bools, Floats, Ints, Keys, distinct
 from node.blend.ranking import popularity
-from node.engine.facts import CACHED_ITEMS
+from node.engine.facts import cached_items_limit
 from node.engine.holdings import Record
 from node.engine.state import State, objects
 from node.engine.steps import Steps, ask
-from node.ids import partitions_of
+from node.ids import NOBODY, partitions_of
 from node.table import Table
 from node.wire.codec import Request
 from node.wire.fields import KeyList, Values, same_length
 
-_CHARTS = 256
-"""Lists of popular items that are kept, by category and length."""
+_CHARTS, _CHARTED = 256, 1_000_000
+"""Lists of popular items that are kept, by category and length, and the items in all of them."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Catalogue(Table):
         revisions = state.record_revisions[partitions_of(wanted)]
         shares = dict(state.placement.split(wanted))
         replies = yield from ask({node: Describe(wanted[at]) for node, at in shares.items()})
-        if len(self) > CACHED_ITEMS + len(keys):
+        if len(self) > cached_items_limit(state) + len(keys):
             self.remove(np.setdiff1d(np.flatnonzero(self.used), self.find(keys)))
         for node, reply in replies.items():
             records = [Record(*fields) for fields in reply.records]
@@ -100,7 +100,10 @@ class Catalogue(Table):
             slots = self.add(wanted[shares[node]][known])
             self.record[slots] = objects(records)[known]
             self.revision[slots] = revisions[shares[node]][known]
-        return self.find(keys), sum(len(shares[node]) for node in replies) < len(wanted)
+        slots = self.find(keys)
+        if (slots[~stale] == NOBODY).any():  # these were forgotten during the wait
+            return (yield from self.look_up(keys))
+        return slots, sum(len(shares[node]) for node in replies) < len(wanted)
 
     def in_category(self, keys: Keys, category: str) -> Steps[tuple[Bools, bool]]:
         slots, partial = yield from self.look_up(keys)
@@ -125,7 +128,8 @@ class Catalogue(Table):
         scores = np.concatenate([np.zeros(0, np.float32), *(it.scores for it in charts.values())])
         items, first = np.unique(items, return_index=True)  # two homes may list one that moved
         whole, partial = _top(items, scores[first], request.count), len(charts) < len(owners)
-        if len(self._charts) >= _CHARTS:
+        charted = sum(len(it.whole.items) for it in self._charts.values())
+        if len(self._charts) >= _CHARTS or charted > _CHARTED:
             self._charts.clear()
         if not partial:
             self._charts[request] = _Charted(revisions, charts, whole)

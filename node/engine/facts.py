@@ -14,6 +14,8 @@ from node.wire.fields import Counts, KeyList, ValueRows, Values, same_length
 
 CACHED_ITEMS = 250_000
 """Items that no own user has rated are all forgotten when there are this many."""
+SPARE_ITEMS = 5_000
+"""They are forgotten sooner if they outnumber the cluster's rated items twice over, and by this."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,11 @@ def store_item_rows(state: State, rows: ItemRows, fed: bool) -> None:
         items.fed[slots] = items.count[slots] > 0
 
 
+def cached_items_limit(state: State) -> int:
+    """Copies of items that have lost their ratings, or never had any, must not pile up."""
+    return min(2 * int(state.prior.items.size) + SPARE_ITEMS, CACHED_ITEMS)
+
+
 def current_items(state: State, keys: Keys) -> Steps[tuple[Ints, Bools]]:
     """Slots in `own.items`, after fetching what is missing or outdated.
 
@@ -85,12 +92,14 @@ def current_items(state: State, keys: Keys) -> Steps[tuple[Ints, Bools]]:
     shares = dict(state.placement.split(wanted))
     replies = yield from ask({node: Facts(wanted[at]) for node, at in shares.items()})
 
-    if len(items) > CACHED_ITEMS:
+    limit = cached_items_limit(state)
+    if len(items) > limit:
         spare = items.used & (items.count == 0)
         spare[items.find(keys)] = False
-        if spare.sum() > CACHED_ITEMS:
+        if spare.sum() > limit:
             items.remove(np.flatnonzero(spare))
-    blank = keys[items.find(keys) == NOBODY]
+    absent = items.find(keys) == NOBODY
+    blank = keys[absent]
     answered = np.zeros(len(wanted), bool)
     for node, reply in replies.items():
         answered[shares[node]] = True
@@ -103,5 +112,8 @@ def current_items(state: State, keys: Keys) -> Steps[tuple[Ints, Bools]]:
     for reply in replies.values():
         store_item_rows(state, reply.rows, fed=False)
     items.revision[items.find(wanted[answered])] = revisions[answered]
+    dropped = absent & ~stale  # these were here, and were forgotten during the wait
+    if dropped.any():
+        return (yield from current_items(state, keys))
     stale[stale] = ~answered[wanted.searchsorted(keys[stale])]
     return items.find(keys), stale

@@ -115,6 +115,8 @@ class Feeds:
     def restart(self) -> None:
         self._incarnation = int(self.random.integers(1, 2**62))
         self._sent = {}
+        for node in self.heard.keys() - self.state.placement.placed:
+            del self.heard[node]
         self.state.stamps()
 
     @property

@@ -64,7 +64,7 @@ def inspect(state: State, overlay: Overlay, request: Inspect) -> Neighbourhood:
     if state.rated_slots(user)[0] == NOBODY:
         return Neighbourhood([], stable=True)
     slot = hoods.find(user)[0]
-    places = np.flatnonzero(cache.users.length[hoods.members[slot]])
+    places = np.flatnonzero(cache.users.name[hoods.members[slot]] != "")
     members = hoods.members[slot, places]
     ratings = np.full(len(members), None, object)
     if request.item is not None:

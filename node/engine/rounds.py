@@ -57,7 +57,9 @@ class Overlay:
     def on_changed(self, changed: Keys, emptied: Keys) -> None:
         self.cache.outdate(changed)
         if len(emptied):
-            self.exchanges.views.forget(emptied[self._state.rated_slots(emptied) == NOBODY])
+            gone = emptied[self._state.rated_slots(emptied) == NOBODY]
+            self.exchanges.views.forget(gone)
+            self.cache.conceal(gone)
 
     def retrust(self) -> None:
         self._retrust = True

@@ -55,6 +55,7 @@ class KnownItems(Items):
         self.model: Floats = np.zeros((1, blend.ITEM_SHARED), np.float32)
         self.raters = np.zeros(1, np.int32)
         self.mean = np.zeros(1, np.float32)
+        self.rated_here = np.zeros(1, bool)  # now or earlier; else it was only asked about
         self.news = np.zeros(1, bool)  # changed since its raters here were last fitted
         self.fed = np.zeros(1, bool)  # the home sends its changes unasked
         self.revision = np.zeros(1, np.int64)  # of its partition, when it was last fetched
@@ -125,7 +126,8 @@ class State:
         new_items = items.find(batch.items) == NOBODY
         slots = self.own.put(batch.rows(changed))
         self._start(items, batch.items[new_items], blend.fresh_items)
-        items.name[items.find(batch.items)] = holdings.item_names
+        rated = items.find(batch.items)
+        items.name[rated], items.rated_here[rated] = holdings.item_names, True
         items.fed[items.find(touched)] = False
         users.name[slots] = np.where(users.length[slots], objects(holdings.names)[changed], "")
         users.dirty[slots] = users.forced[slots] = users.unfitted[slots] = users.length[slots] > 0
@@ -138,6 +140,16 @@ class State:
         users.links[with_links] = links[linked]
         users.linked_at[with_links] = self.stamps(len(with_links))
         return slots[users.length[slots] == 0]
+
+    def drop_unused(self, links_followed_at: int) -> None:
+        """Free the rows of own users who have nothing left, and of items that they rate no more.
+
+        Feeds report a deletion from the user's empty row, so every owner must have heard all.
+        """
+        users, items = self.own.users, self.own.items
+        empty = users.used & (users.length == 0) & (users.links == 0)
+        self.own.remove(np.flatnonzero(empty & (users.linked_at <= links_followed_at)))
+        items.remove(np.flatnonzero(items.rated_here & (items.count == 0)))
 
     def take_at_home(self, batch: Batch, norms: Floats, names: list[str]) -> None:
         """Replace what these users have rated of the items homed here."""

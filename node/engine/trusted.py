@@ -18,12 +18,13 @@ class Trusted:
     def __init__(self, state: State) -> None:
         self.cache = Cache(state)
         self._state = state
-        self._linked_at = 0
+        self.followed_at = 0
+        """Changes of links up to this stamp have been followed."""
         self._needed: Bools = np.zeros(1, bool)
 
     @property
     def busy(self) -> bool:
-        relinked = self._state.own.users.linked_at.max() > self._linked_at
+        relinked = self._state.own.users.linked_at.max() > self.followed_at
         return bool(relinked or self.cache.users.stale.any())
 
     def refresh(self) -> Steps[None]:
@@ -56,8 +57,8 @@ class Trusted:
 
     def _follow_links(self) -> None:
         own, cached = self._state.own.users, self.cache.users
-        relinked = np.flatnonzero(own.linked_at > self._linked_at)
-        self._linked_at = self._state.clock
+        relinked = np.flatnonzero(own.linked_at > self.followed_at)
+        self.followed_at = self._state.clock
         if not len(relinked):
             return
         circles = [_NO_FRIENDS if it is None else it[:MOST_FRIENDS] for it in own.friends[relinked]]
