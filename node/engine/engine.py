@@ -98,9 +98,9 @@ class Engine:
             case Consult(users, items, method, deeper):
                 state.require(users)
                 return Recursion(state, overlay, method).consult(users, items, deeper)
-            case Poll(users, items, method):
+            case Poll(users, items, method, most):
                 state.require(users)
-                return Recursion(state, overlay, method).poll(users, items)
+                return Recursion(state, overlay, method).poll(users, items, most)
             case Facts():
                 return answer_facts(state, request, self.feeds.complete)
             case Describe():

@@ -21,7 +21,7 @@ from typing import Literal
 import numpy as np
 
 from node import blend
-from node.arrays import Bools, Floats, Ints, Keys, distinct, places_in, renumber, row_numbers
+from node.arrays import Bools, Floats, Ints, Keys, distinct, places_in, renumber, row_numbers, sums
 from node.cells import CellIndex
 from node.engine.rounds import Overlay
 from node.engine.state import State
@@ -30,7 +30,7 @@ from node.errors import Unavailable
 from node.ids import NOBODY
 from node.profiles import Batch
 from node.wire.codec import Request
-from node.wire.fields import Counts, Flags, KeyList, Values, same_length
+from node.wire.fields import Count, Counts, Flags, KeyList, Values, same_length
 
 Method = Literal["blend", "thesis"]
 
@@ -80,6 +80,8 @@ class Poll(Request[Batch]):
     users: KeyList
     items: KeyList
     method: Method
+    most: Count = CELLS
+    """The reply covers only the first users, at least one, if all might have more deviations."""
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,7 @@ class Recursion:
             self._circles(distinct(users[ask_on])) if ask_on.any() else _NO_CIRCLES,
         )
 
-    def poll(self, users: Keys, items: Keys) -> Batch:
+    def poll(self, users: Keys, items: Keys, most: int) -> Batch:
         """One sparse product, whose cost follows the items' raters and not the pairs asked."""
         self._check_size(users)
         own, cache = self.state.own, self.overlay.cache
@@ -138,7 +140,12 @@ class Recursion:
         if self.method == "thesis":
             rated.data -= cache.users.mean[members].repeat(np.diff(rated.indptr))
         rated.data = rated.data + np.complex64(1j)  # the imaginary part adds up the trusts
-        totals = circles.matrix() @ rated
+        trusts = circles.matrix()
+        if len(users) * len(items) > most:
+            ratings = sums(circles.lengths, np.diff(rated.indptr)[circles.columns].astype(float))
+            fitting = max(int(np.minimum(ratings, len(items)).cumsum().searchsorted(most)), 1)
+            users, trusts = users[:fitting], trusts[:fitting]
+        totals = trusts @ rated
         lengths = np.diff(totals.indptr).astype(np.int32)
         values = self._finish(totals.data.real, totals.data.imag)
         answers = Batch(users, lengths, items, totals.indices.astype(np.int32), values)
@@ -229,17 +236,21 @@ class Recursion:
     ) -> Steps[tuple[Floats, Bools]]:
         """As `_ask_peers` at ttl 0."""
         said, silent = np.full(len(cells), np.nan, np.float32), np.ones(len(neighbours), bool)
-        # A peer reads each user's neighbours, and may answer with every item for each user.
-        for piece in _pieces(len(neighbours), max(self.state.settings.neighbours, len(asked))):
-            shares = {
-                n: at + piece.start for n, at in self.state.placement.split(neighbours[piece])
-            }
+        size, waiting = max(CELLS // self.state.settings.neighbours, 1), np.arange(len(neighbours))
+        while len(waiting):
+            piece, waiting = waiting[:size], waiting[size:]
+            shares = {n: piece[at] for n, at in self.state.placement.split(neighbours[piece])}
+            most = CELLS // max(len(shares), 1)
             replies = yield from ask(
-                {node: Poll(neighbours[at], asked, self.method) for node, at in shares.items()}
+                {n: Poll(neighbours[at], asked, self.method, most) for n, at in shares.items()}
             )
-            for node in replies:
-                silent[shares[node]] = False
-            if heard := [(shares[n], reply) for n, reply in replies.items() if len(reply.values)]:
+            heard = []
+            for node, reply in replies.items():
+                if len(reply.users):
+                    whom, rest = np.split(shares[node], [len(reply.users)])
+                    silent[whom], waiting = False, np.append(waiting, rest)
+                    heard.append((whom, reply))
+            if heard:
                 _copy_polled(heard, asked, cells, said)
         return said, silent[cells & 0xFFFFFFFF]
 

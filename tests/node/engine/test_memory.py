@@ -106,6 +106,15 @@ def test_a_peer_refuses_a_piece_that_was_cut_for_smaller_neighbourhoods(kind):
         answer(cluster, request)
 
 
+def test_a_poll_answers_for_as_many_users_as_its_limit_allows(lone):
+    users, items = keys_of(f"u{n}" for n in range(200)), keys_of(f"i{n}" for n in range(60))
+    whole = answer(lone, recursion.Poll(users, items, "thesis"))
+    cut = answer(lone, recursion.Poll(users, items, "thesis", most=500))
+    assert 0 < len(cut.values) <= 500 < len(whole.values)
+    np.testing.assert_equal(cut.lengths, whole.lengths[: len(cut.users)])
+    assert len(answer(lone, recursion.Poll(users, items, "thesis", most=0)).users) == 1
+
+
 def test_an_overdue_batch_keeps_the_pairs_that_were_finished(lone):
     users, items = keys_of(f"u{n}" for n in range(40)), keys_of(f"i{n}" for n in range(40))
     request = Predict(users, items, np.zeros(40, bool), "thesis", 3)
