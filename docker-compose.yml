@@ -5,6 +5,8 @@
 x-environment: &environment
   TRUSTMESH_OPEN: "true"  # only the host's loopback is published; a key, if set, is still required
   TRUSTMESH_API_KEY: ${TRUSTMESH_API_KEY:-}
+  TRUSTMESH_WRITE_KEY: ${TRUSTMESH_WRITE_KEY:-}
+  TRUSTMESH_READ_KEY: ${TRUSTMESH_READ_KEY:-}
   TRUSTMESH_SECRET: ${TRUSTMESH_SECRET:-}
   TRUSTMESH_LOG_LEVEL: ${TRUSTMESH_LOG_LEVEL:-}
 

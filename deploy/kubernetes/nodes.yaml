@@ -42,7 +42,8 @@ spec:
       containers:
         - name: node
           image: trustmesh
-          command: [trustmesh-node, --data, /data/node]
+          # Only three empty nodes together found a cluster, so one that lost its volume waits.
+          command: [trustmesh-node, --data, /data/node, --expect, "3"]
           envFrom:
             - configMapRef: {name: trustmesh}
             - secretRef: {name: trustmesh}

@@ -22,6 +22,8 @@ ROOT = Path(__file__).parents[2]
 IMAGE = "trustmesh:local"
 _SETTINGS = (
     "TRUSTMESH_API_KEY",
+    "TRUSTMESH_WRITE_KEY",
+    "TRUSTMESH_READ_KEY",
     "TRUSTMESH_SECRET",
     "TRUSTMESH_ADOPT_AFTER",
     "TRUSTMESH_LOG_LEVEL",
