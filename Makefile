@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test long browser containers cluster-50 chaos degraded
+.PHONY: demo test long browser containers kubernetes cluster-50 chaos degraded
 
 demo: .venv/installed
 	$(BIN)/loadgen evaluate --dataset synthetic --nodes 4 --top 10
@@ -23,6 +23,9 @@ browser: .venv/installed
 
 containers: .venv/installed
 	$(BIN)/pytest -m containers tests/containers
+
+kubernetes: .venv/installed
+	$(BIN)/pytest -m kubernetes tests/containers --exitfirst
 
 cluster-50: .venv/installed
 	$(BIN)/python -m tests.containers.fifty $(OPTIONS)

@@ -1,150 +1,165 @@
-"""The manifests, applied to a real API server. There is no kubelet: Docker runs the pods' specs."""
+"""deploy/kubernetes, unchanged, on a real kubelet. The tests share one release, in this order."""
 
-import base64
-import secrets
-import shutil
-import subprocess
-from contextlib import ExitStack
+import time
 
-import orjson
 import pytest
-import trustme
 
-from loadgen.local import free_port
-from tests.containers.stack import IMAGE, ROOT, address, engine, ratings_of, run, wait_for
-from tests.support.cluster import call, until
-from trustmesh import Client
+from tests.containers.kubernetes import Kubernetes, obstacle
+from tests.containers.release import DOORS, Release, eventually, is_ready
+from tests.containers.watch import url_of
+from trustmesh import Client, Unauthorised
 
-pytestmark = pytest.mark.containers
+pytestmark = pytest.mark.kubernetes
 
-PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl")
+NODES = [f"trustmesh-node-{number}" for number in range(3)]
+FIRST, LAST = NODES[0], NODES[-1]
+ALONE = 20
+"""Seconds for which a pod is left by itself: twice as long as nodes take to give up on a peer."""
 
 
 @pytest.fixture(scope="module")
-def kubectl(tmp_path_factory):
-    """Of a control plane on loopback, in a namespace that admits only restricted pods."""
-    if missing := [program for program in PROGRAMS if not shutil.which(program)]:
-        pytest.skip(f"not on PATH: {', '.join(missing)}")
-    folder, token = tmp_path_factory.mktemp("kubernetes"), secrets.token_hex(16)
-    authority = trustme.CA()
-    authority.cert_pem.write_to_path(folder / "ca.pem")
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "tls")
-    (folder / "tokens").write_text(f"{token},test,test,system:masters\n")
-    etcd, peer, port = (free_port() for _ in range(3))
-
-    def kubectl(*arguments):
-        return run("kubectl", "--kubeconfig=config", "--cache-dir=cache", *arguments, cwd=folder)
-
-    def answers():
-        try:
-            return kubectl("get", "--raw", "/readyz")
-        except RuntimeError:
-            return False
-
-    server = f"--server=https://127.0.0.1:{port}"
-    kubectl("config", "set-cluster", "test", server, "--certificate-authority=ca.pem")
-    kubectl("config", "set-credentials", "test", f"--token={token}")
-    kubectl("config", "set-context", "test", "--cluster=test", "--user=test", "--namespace=test")
-    kubectl("config", "use-context", "test")
-
-    with ExitStack() as stack:
-
-        def start(command):
-            log = stack.enter_context((folder / f"{command.split()[0]}.log").open("w"))
-            process = subprocess.Popen(command.split(), cwd=folder, stdout=log, stderr=log)
-            stack.enter_context(process)
-            stack.callback(process.kill)
-
-        store = f"http://127.0.0.1:{etcd}"
-        start(
-            f"etcd --listen-client-urls={store} --advertise-client-urls={store} "
-            f"--listen-peer-urls=http://127.0.0.1:{peer}"
-        )
-        start(
-            f"kube-apiserver --etcd-servers={store} --bind-address=127.0.0.1 --secure-port={port} "
-            "--advertise-address=127.0.0.1 --endpoint-reconciler-type=none "
-            "--tls-cert-file=tls --tls-private-key-file=tls --token-auth-file=tokens "
-            "--service-account-key-file=tls --service-account-signing-key-file=tls "
-            "--service-account-issuer=test --service-cluster-ip-range=10.0.0.0/24"
-        )
-        until(answers, 120)
-        start("kube-controller-manager --kubeconfig=config --secure-port=0 --leader-elect=false")
-        kubectl("create", "namespace", "test")
-        kubectl("label", "namespace", "test", "pod-security.kubernetes.io/enforce=restricted")
-        manifests = folder / "manifests"
-        ignored = shutil.ignore_patterns("secret.env")
-        shutil.copytree(ROOT / "deploy/kubernetes", manifests, ignore=ignored)
-        run(manifests / "make-secret.sh")
-        kubectl("apply", "--validate=strict", "--warnings-as-errors", "--kustomize", manifests)
-        until(lambda: len(objects(kubectl, "pods")) == 5, 120)
-        yield kubectl
+def kubernetes(image, tmp_path_factory):
+    if reason := obstacle():
+        pytest.skip(reason)
+    with Kubernetes(tmp_path_factory.mktemp("kubernetes"), "trustmesh:0.1.0") as kubernetes:
+        yield kubernetes
 
 
-def objects(kubectl, kind, selector=None):
-    labels = ",".join(f"{name}={value}" for name, value in (selector or {}).items())
-    found = orjson.loads(kubectl("get", kind, f"--selector={labels}", "--output=json"))
-    return {one["metadata"]["name"]: one for one in found["items"]}
+@pytest.fixture(scope="module")
+def started(kubernetes, ratings):
+    """The first start. Each node takes a write as early as it will, which a split would lose."""
+    release = Release(kubernetes)
+
+    def all_took_a_write():
+        for pod in set(NODES) - set(release.profiles):
+            release.rate_through(pod, user=pod)
+        return set(release.profiles) == set(NODES)
+
+    with release.operator:
+        with release.watch():
+            eventually(all_took_a_write)
+            release.check_whole()
+            release.load(ratings)
+            release.check_whole()
+        yield release
 
 
-def environment(kubectl, container):
-    variables = {}
-    for source in container["envFrom"]:
-        if "secretRef" in source:
-            data = objects(kubectl, "secrets")[source["secretRef"]["name"]]["data"]
-            variables |= {name: base64.b64decode(text).decode() for name, text in data.items()}
-        else:
-            variables |= objects(kubectl, "configmaps")[source["configMapRef"]["name"]]["data"]
-    return variables
+@pytest.fixture
+def release(started):
+    """What this prints is shown only if the test fails."""
+    yield started
+    print(started.kubectl("get", "pods,persistentvolumeclaims", "--output=wide"))
+    selector = "--selector=app.kubernetes.io/name=trustmesh"
+    print(started.kubectl("logs", selector, "--prefix", "--tail=30", "--ignore-errors"))
 
 
-def test_controllers_make_pods_and_claims_that_services_and_the_budget_select(kubectl):
-    nodes = {f"trustmesh-node-{number}" for number in range(3)}
-    assert set(objects(kubectl, "persistentvolumeclaims")) == {f"data-{node}" for node in nodes}
-    selected = {
-        name: set(objects(kubectl, "pods", service["spec"]["selector"]))
-        for name, service in objects(kubectl, "services").items()
-    }
-    doors = set(objects(kubectl, "pods")) - nodes
-    assert selected == {"trustmesh-node": nodes, "trustmesh": doors}
-    until(lambda: objects(kubectl, "pdb")["trustmesh-node"]["status"]["expectedPods"] == 3)
+def member_ids(release):
+    return {member.id for member in release.operator.status().members}
 
 
-def test_the_pods_form_a_cluster_that_can_retire_a_node(kubectl, image, ratings):
-    pods, containers = objects(kubectl, "pods"), {}
-    with ExitStack() as stack:
-        network = engine().networks.create(f"trustmesh-test-{secrets.token_hex(3)}")
-        stack.callback(network.remove)
-        for name, pod in pods.items():
-            spec, (server,) = pod["spec"], pod["spec"]["containers"]
-            variables = environment(kubectl, server)
-            containers[name] = container = engine().containers.create(
-                IMAGE,
-                entrypoint=server["command"],
-                environment=variables,
-                user=str(spec["securityContext"]["runAsUser"]),
-                read_only=server["securityContext"]["readOnlyRootFilesystem"],
-                cap_drop=server["securityContext"]["capabilities"]["drop"],
-                volumes=[mount["mountPath"] for mount in server.get("volumeMounts", ())],
-            )
-            stack.callback(container.remove, force=True, v=True)
-            engine().networks.get("bridge").disconnect(container)
-            names = [f"{spec['hostname']}.{spec['subdomain']}"] if "subdomain" in spec else []
-            network.connect(container, aliases=names)
-            container.start()
+def member_at(release, pod):
+    url = url_of(release.pods()[pod])
+    members = release.operator.status().members
+    (member,) = (one for one in members if f"http://{one.address}" == url)
+    return member
 
-        urls = {name: f"http://{address(one)}:8080" for name, one in containers.items()}
-        door = next(url for name, url in urls.items() if "bootstrap" in name)
-        client = stack.enter_context(Client(door, api_key=variables["TRUSTMESH_API_KEY"]))
-        wait_for(client, 3)
-        client.add_ratings(ratings)
-        wait_for(client, 3, ratings.height)
-        for name, pod in pods.items():
-            for field, probe in pod["spec"]["containers"][0].items():
-                if field.endswith("Probe"):
-                    assert call(urls[name], "GET", probe["httpGet"]["path"]).status == 200
 
-        (last,) = (m for m in client.status().members if m.address in urls["trustmesh-node-2"])
-        client.retire(last.id, timeout=120)
-        containers["trustmesh-node-2"].stop()
-        wait_for(client, 2, ratings.height)
-        assert ratings_of(client).equals(ratings)
+def listening(release):
+    return sum(release.ask(pod, "GET", "/health/live") == 200 for pod in release.pods())
+
+
+def retire_the_lost(release, lost):
+    """The manual's last step: `loadgen status` shows the old member as dead, and it is retired."""
+
+    def dead():
+        return [one.id for one in release.operator.status().members if one.state == "dead"]
+
+    release.wait_for_pods()
+    eventually(lambda: dead() == [lost.id] and release.operator.status().nodes == 3)
+    release.check_ratings()
+    release.retire(lost.id)
+    release.check_whole()
+
+
+def test_the_first_start_makes_one_cluster_that_the_budget_covers(release):
+    assert {member_at(release, pod).id for pod in NODES} == member_ids(release)
+    claims = release.kubernetes.objects("persistentvolumeclaims")
+    assert set(claims) == {f"data-{pod}" for pod in NODES}
+
+    def budget():
+        budgets = release.kubernetes.objects("poddisruptionbudgets", "apis/policy/v1")
+        status = budgets["trustmesh-node"]["status"]
+        return status["expectedPods"], status["disruptionsAllowed"]
+
+    eventually(lambda: budget() == (3, 1))
+
+
+def test_the_applications_key_can_write_but_not_reset(release):
+    key = release.keys["TRUSTMESH_WRITE_KEY"]
+    assert release.secret("trustmesh-application") == {"TRUSTMESH_WRITE_KEY": key}
+    with Client(release.url, api_key=key) as application:
+        application.rate("customer", "i0", 2)
+        release.profiles["customer"] = {"i0": 2}
+        with pytest.raises(Unauthorised):
+            application.reset()
+    release.check_whole()
+
+
+def delete_the_pods(release):
+    release.kubectl("delete", "pods", "--all")
+
+
+def stop_all_then_start_all(release):
+    """The manual's upgrade for a release that changes the peer protocol."""
+    owners = "statefulset/trustmesh-node", "deployment/trustmesh-bootstrap"
+    release.kubectl("delete", *owners, "--cascade=foreground")
+    assert not release.pods()
+    release.apply()
+
+
+@pytest.mark.parametrize("delete", [delete_the_pods, stop_all_then_start_all])
+def test_all_pods_are_deleted(release, delete):
+    members, addresses = member_ids(release), set(map(url_of, release.pods().values()))
+    with release.watch() as watch:
+        delete(release)
+        release.check_whole()
+    assert member_ids(release) == members
+    assert addresses.isdisjoint(map(url_of, release.pods().values()))
+    assert all(watch.answers[pod, 200] for pod in release.pods())
+
+
+def test_pod_0_gets_a_new_volume_while_the_others_run(release):
+    lost = member_at(release, FIRST)
+    with release.watch():
+        release.kubectl("delete", f"persistentvolumeclaim/data-{FIRST}", f"pod/{FIRST}")
+        retire_the_lost(release, lost)
+
+
+@pytest.mark.parametrize("doors", [DOORS, 0], ids=["front doors stay", "front doors restart"])
+def test_pod_0_gets_a_new_volume_and_starts_before_the_others(release, doors):
+    lost = member_at(release, FIRST)
+    with release.watch() as watch:
+        release.scale(0, doors)
+        eventually(lambda: len(release.pods()) == doors)
+        release.kubectl("delete", f"persistentvolumeclaim/data-{FIRST}")
+        release.scale(1)
+        eventually(lambda: listening(release) == 1 + DOORS)
+        watch.answers.clear()
+        deadline = time.monotonic() + ALONE
+        while time.monotonic() < deadline:
+            assert release.ask(FIRST, "GET", "/health/ready") == 503
+            assert not is_ready(release.pods()[FIRST])
+            time.sleep(0.5)
+        for pod in release.pods():
+            assert release.rate_through(pod, "too early") == 503
+        assert set(watch.answers) == {(pod, 503) for pod in release.pods()}
+        release.scale(3)
+        retire_the_lost(release, lost)
+
+
+def test_the_cluster_shrinks_as_the_manual_says(release):
+    with release.watch():
+        release.retire(member_at(release, LAST).address)
+        release.scale(2)
+        release.kubectl("delete", f"persistentvolumeclaim/data-{LAST}")
+        release.check_whole(2)
