@@ -35,6 +35,10 @@ spec:
             - secretRef: {name: trustmesh}
           ports:
             - {name: http, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /health/live, port: http}
+            periodSeconds: 2
+            failureThreshold: 150
           livenessProbe:
             httpGet: {path: /health/live, port: http}
             timeoutSeconds: 5
