@@ -28,7 +28,7 @@ def eventually(condition):
     deadline = time.monotonic() + PATIENCE
     while not condition():
         assert time.monotonic() < deadline, f"still false after {PATIENCE} s"
-        time.sleep(0.25)
+        time.sleep(1)
 
 
 def is_ready(pod):

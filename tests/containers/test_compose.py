@@ -2,7 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 
@@ -218,13 +218,16 @@ def test_the_cluster_answers_while_it_grows_and_loses_nothing_as_it_shrinks(stac
     until(lambda: len(folders(stack)) == 2)
 
 
-def test_plain_up_gives_three_replicas_and_takes_a_key():
-    with (
-        Stack(TRUSTMESH_API_KEY="a key for this test") as stack,
-        Client(stack.url, api_key="a key for this test") as client,
-    ):
+def test_plain_up_gives_three_replicas_and_takes_the_keys():
+    keys = {f"TRUSTMESH_{kind}_KEY": f"a-test-key-to-{kind}" for kind in ("API", "WRITE", "READ")}
+    with Stack(**keys) as stack, ExitStack() as clients:
+        operator, writer, reader = (
+            clients.enter_context(Client(stack.url, api_key=key)) for key in keys.values()
+        )
         stack.up()
-        wait_for(client, 3)
-        client.rate("ann", "heat", 5)
-        with pytest.raises(Unauthorised):
-            stack.client.ratings("ann")
+        wait_for(reader, 3)
+        writer.rate("ann", "heat", 5)
+        for refused in (stack.client.status, lambda: reader.rate("ann", "heat", 1), writer.reset):
+            with pytest.raises(Unauthorised):
+                refused()
+        assert ratings_of(operator).rows() == [("ann", "heat", 5)]

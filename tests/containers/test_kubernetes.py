@@ -149,7 +149,7 @@ def test_pod_0_gets_a_new_volume_and_starts_before_the_others(release, doors):
         while time.monotonic() < deadline:
             assert release.ask(FIRST, "GET", "/health/ready") == 503
             assert not is_ready(release.pods()[FIRST])
-            time.sleep(0.5)
+            time.sleep(1)
         for pod in release.pods():
             assert release.rate_through(pod, "too early") == 503
         assert set(watch.answers) == {(pod, 503) for pod in release.pods()}

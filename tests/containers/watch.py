@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import urllib3
 
-PERIOD = 0.25
+PERIOD = 0.5
 # A pod that has gone answers nothing, not even with a refusal.
 _HTTP = urllib3.PoolManager(32, retries=False, timeout=urllib3.Timeout(connect=1, read=20))
 
