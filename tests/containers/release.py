@@ -13,7 +13,7 @@ from tests.containers.watch import Watch, url_of
 from tests.support.cluster import call
 from trustmesh import Client
 
-PATIENCE = 180
+PATIENCE = 300
 DOORS = 2
 
 

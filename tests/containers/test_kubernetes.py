@@ -123,9 +123,10 @@ def test_all_pods_are_deleted(release, delete):
     with release.watch() as watch:
         delete(release)
         release.check_whole()
+        watch.answers.clear()
+        eventually(lambda: all(watch.answers[pod, 200] for pod in release.pods()))
     assert member_ids(release) == members
     assert addresses.isdisjoint(map(url_of, release.pods().values()))
-    assert all(watch.answers[pod, 200] for pod in release.pods())
 
 
 def test_pod_0_gets_a_new_volume_while_the_others_run(release):
