@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 from node.api.fields import NO_NUL, Id, Name, Query, UserQuery
 from node.api.gateway import Gateway, raised
 from node.arrays import Ints
-from node.errors import Refusal
+from node.errors import Refusal, Unavailable
 from node.ids import PARTITIONS, keys_of, partitions_of
 from node.limits import MAX_BATCH, MAX_CATEGORIES, MAX_TITLE
 from node.settings import Rating, Scale
@@ -109,6 +109,8 @@ async def delete_user(gateway: Gateway, query: UserQuery) -> Deleted:
         return Erase(gateway.peers.clock.now(), query.user, partitions.tolist())
 
     for _, result in await gateway.scatter(np.arange(PARTITIONS), share):
+        if isinstance(result, Unavailable):
+            raise Unavailable(f"the erasure is not complete, so repeat it later: {result}")
         raised(result)
     return {"deleted": True}
 

@@ -54,7 +54,10 @@ def test_parts_that_are_cut_off_past_every_timeout_merge_unaided(rig):
         late = pool.submit(client.rate, lonely, "refused", 5)
         with a.client() as one, c.client() as other:
             one.rate(left, "left", 1)
-            one.delete_user(lonely)
+            # Their own rows go, but links to them may be held on the other side.
+            with pytest.raises(Unavailable, match="the erasure is not complete"):
+                one.delete_user(lonely)
+            assert one.ratings(lonely) == {}
             other.rate(right, "right", 2)
             with pytest.raises(Unavailable, match="only 2 of 5 nodes"):
                 one.reset()

@@ -92,11 +92,16 @@ def test_orphaned_folders_are_adopted_and_until_then_their_users_get_503(bare_ri
     assert rig.door.states() == dict.fromkeys((node.id for node in staying), "alive")
 
     # As if its adopter had crashed just before deleting it: a new node must not take it.
-    shutil.copytree(rig.folder / "backup" / "2", pool / "2")
     with rig.client() as client:
         client.delete_user(orphan)
         store(client, {("user-0", "new"): 2})
+    for node in staying:  # so that they do not adopt it before the new node has chosen
+        node.pause()
+    shutil.copytree(rig.folder / "backup" / "2", pool / "2")
     (new,) = rig.add(**shared)
+    assert (pool / "3").exists()
+    for node in staying:
+        node.resume()
     rig.wait_whole()
     assert rig.door.states()[new.id] == "alive"
     until(lambda: not (pool / "2").exists())

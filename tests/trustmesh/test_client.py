@@ -1,6 +1,7 @@
 import ssl
 import subprocess
 import sys
+from unittest.mock import ANY
 
 import pytest
 import trustme
@@ -109,7 +110,7 @@ def test_each_call_reaches_its_route(api, client, call, route, query, answer, ex
 def test_feedback_sends_the_ticket(api, client):
     api.script["POST /feedback"].append((200, {"trust": 0.9}))
     assert client.feedback("t", 4) == {"trust": 0.9}
-    assert api.requests[0].body == {"ticket": "t", "rating": 4}
+    assert api.requests[0].body == {"ticket": "t", "rating": 4, "idempotency_key": ANY}
 
 
 def test_a_missing_id_never_becomes_a_wider_delete(api, client):
