@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test long browser containers kubernetes cluster-50 chaos degraded
+.PHONY: demo test faults long browser containers kubernetes cluster-50 chaos degraded
 
 demo: .venv/installed
 	$(BIN)/loadgen evaluate --dataset synthetic --nodes 4 --top 10
@@ -13,7 +13,12 @@ test: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m compileall -q node bootstrap loadgen trustmesh
-	$(BIN)/pytest --numprocesses 4 --dist loadfile
+	$(BIN)/pytest --ignore tests/faults --numprocesses 3 --dist loadfile
+
+# These tests spend most of their time waiting for timeouts, so many run side by side.
+faults: .venv/installed
+	$(BIN)/python -m compileall -q node bootstrap loadgen trustmesh
+	$(BIN)/pytest tests/faults --numprocesses 4 --dist loadfile
 
 long: .venv/installed
 	$(BIN)/pytest -m long

@@ -243,7 +243,7 @@ class Rig:
                 one.ready and one.state != "suspect" for one in there
             )
 
-        until(lambda: all(map(sees_all, observers)), seconds)
+        until(lambda: all(map(sees_all, observers)), seconds, period=0.25)
 
     def crashes(self):
         """Log lines of exceptions that nothing expected."""

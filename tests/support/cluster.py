@@ -33,10 +33,10 @@ def call(url, method, target, body=None, headers=None):
     return _POOL.request(method, url + target, body=content, headers=headers)
 
 
-def until(condition, seconds=60):
+def until(condition, seconds=60, period=0.05):
     """The first true result of `condition`."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"still false after {seconds} s: {condition}"
-        time.sleep(0.05)
+        time.sleep(period)
     return result
