@@ -1,4 +1,4 @@
-"""The checker, on histories written by hand and on builds that are broken on purpose."""
+"""The checker, on short histories whose verdicts are known."""
 
 import pytest
 
