@@ -126,7 +126,7 @@ class MemoryCluster:
         for at, part in self._scatter(
             keys, lambda at: Recommend(keys[at], count, keys[:0], category)
         ):
-            for place, (_, items) in zip(at, part.lists, strict=True):
+            for place, (_, _, items) in zip(at, part.lists, strict=True):
                 lists[place] = [item for item, _, _ in items]
         return lists
 

@@ -5,6 +5,9 @@ stays last, so slot `NOBODY` reads as the defaults; never write to it. A key kee
 is removed, but a column is replaced when the table grows: do not hold one across `add`.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from node.arrays import Bools, Ints, Keys, distinct, offsets
@@ -18,6 +21,7 @@ class Table:
         self._slots: Ints = np.full(1, NOBODY, np.int32)
         self._free: Ints = np.empty(0, np.int32)
         self._guide: Ints | None = None
+        self._pins: dict[object, Keys] = {}
         self._sought = 0
         """Keys that have been looked for since one was last added or removed."""
 
@@ -27,6 +31,23 @@ class Table:
     @property
     def used(self) -> Bools:
         return self.keys != NOBODY
+
+    @contextmanager
+    def pinning(self, keys: Keys) -> Iterator[None]:
+        """Keep these keys out of `unpinned` while the block lasts."""
+        pin = object()
+        self._pins[pin] = keys
+        try:
+            yield
+        finally:
+            del self._pins[pin]
+
+    def unpinned(self, chosen: Bools) -> Ints:
+        """The chosen slots that are in use and may be removed."""
+        chosen = chosen & self.used
+        for keys in list(self._pins.values()):
+            chosen[self.find(keys)] = False
+        return np.flatnonzero(chosen)
 
     def find(self, keys: Keys) -> Ints:
         """Each key's slot, or `NOBODY`; any shape."""

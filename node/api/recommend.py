@@ -96,12 +96,12 @@ async def _each(
             continue
         for place in at[len(result.lists) :].tolist():  # the owner had no time for these
             answers[place] = _missing(users[place])
-        for place, (personal, items) in zip(at.tolist(), result.lists, strict=False):
+        for place, (personal, partial, items) in zip(at.tolist(), result.lists, strict=False):
             answers[place] = {
                 "user": users[place] or None,
                 "items": [{"item": i, "score": score, "title": title} for i, score, title in items],
                 "basis": "neighbours" if personal else "popular" if items else "none",
-                "partial": result.partial,
+                "partial": partial,
             }
     return [answers[place] for place in range(len(users))]
 

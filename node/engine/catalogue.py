@@ -12,7 +12,7 @@ from node.engine.facts import cached_items_limit
 from node.engine.holdings import Record
 from node.engine.state import State, objects
 from node.engine.steps import Steps, ask
-from node.ids import NOBODY, partitions_of
+from node.ids import partitions_of
 from node.table import Table
 from node.wire.codec import Request
 from node.wire.fields import KeyList, Values, same_length
@@ -91,19 +91,17 @@ class Catalogue(Table):
         wanted = distinct(keys[stale])
         revisions = state.record_revisions[partitions_of(wanted)]
         shares = dict(state.placement.split(wanted))
-        replies = yield from ask({node: Describe(wanted[at]) for node, at in shares.items()})
-        if len(self) > cached_items_limit(state) + len(keys):
-            self.remove(np.setdiff1d(np.flatnonzero(self.used), self.find(keys)))
+        with self.pinning(keys):
+            replies = yield from ask({node: Describe(wanted[at]) for node, at in shares.items()})
+            if len(self) > cached_items_limit(state) + len(keys):
+                self.remove(self.unpinned(self.used))
         for node, reply in replies.items():
             records = [Record(*fields) for fields in reply.records]
             known = np.array([bool(record.item) for record in records])
             slots = self.add(wanted[shares[node]][known])
             self.record[slots] = objects(records)[known]
             self.revision[slots] = revisions[shares[node]][known]
-        slots = self.find(keys)
-        if (slots[~stale] == NOBODY).any():  # these were forgotten during the wait
-            return (yield from self.look_up(keys))
-        return slots, sum(len(shares[node]) for node in replies) < len(wanted)
+        return self.find(keys), sum(len(shares[node]) for node in replies) < len(wanted)
 
     def in_category(self, keys: Keys, category: str) -> Steps[tuple[Bools, bool]]:
         slots, partial = yield from self.look_up(keys)

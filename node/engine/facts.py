@@ -90,16 +90,13 @@ def current_items(state: State, keys: Keys) -> Steps[tuple[Ints, Bools]]:
     wanted = distinct(keys[stale])
     revisions = state.item_revisions[partitions_of(wanted)]
     shares = dict(state.placement.split(wanted))
-    replies = yield from ask({node: Facts(wanted[at]) for node, at in shares.items()})
+    with items.pinning(keys):
+        replies = yield from ask({node: Facts(wanted[at]) for node, at in shares.items()})
+        limit = cached_items_limit(state)
+        if len(items) > limit and len(spare := items.unpinned(items.count == 0)) > limit:
+            items.remove(spare)
 
-    limit = cached_items_limit(state)
-    if len(items) > limit:
-        spare = items.used & (items.count == 0)
-        spare[items.find(keys)] = False
-        if spare.sum() > limit:
-            items.remove(np.flatnonzero(spare))
-    absent = items.find(keys) == NOBODY
-    blank = keys[absent]
+    blank = keys[items.find(keys) == NOBODY]
     answered = np.zeros(len(wanted), bool)
     for node, reply in replies.items():
         answered[shares[node]] = True
@@ -112,8 +109,5 @@ def current_items(state: State, keys: Keys) -> Steps[tuple[Ints, Bools]]:
     for reply in replies.values():
         store_item_rows(state, reply.rows, fed=False)
     items.revision[items.find(wanted[answered])] = revisions[answered]
-    dropped = absent & ~stale  # these were here, and were forgotten during the wait
-    if dropped.any():
-        return (yield from current_items(state, keys))
     stale[stale] = ~answered[wanted.searchsorted(keys[stale])]
     return items.find(keys), stale

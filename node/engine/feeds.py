@@ -127,6 +127,11 @@ class Feeds:
         return [node for node in owners if self._sent.get(node, 0) < state.clock]
 
     @property
+    def sent_until(self) -> int:
+        """The stamp up to which every owner has taken this node's changes."""
+        return min((self._sent.get(node, 0) for node in self.state.placement.owners), default=0)
+
+    @property
     def complete(self) -> bool:
         """Whether every owner has fed this node in full."""
         return all(self.heard[node].progress for node in self.state.placement.owners)

@@ -103,8 +103,7 @@ class Learning:
             worked = yield from self._advance(now)
         if self._feeds.behind:
             worked = yield from self._feeds.flush(self.step, (self.users.totals, self.items.totals))
-        if not self._feeds.behind:
-            self._state.drop_unused(self.trusted.followed_at)
+        self._state.drop_unused(self._feeds.sent_until, self.trusted.followed_at)
         return worked
 
     def fit_at_once(self, users: Keys) -> Steps[None]:

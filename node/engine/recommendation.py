@@ -26,15 +26,17 @@ _TOGETHER = 128
 CANDIDATES = 500_000
 """Fewer users are ranked together when they have more than this many candidates in all."""
 
+Entry = tuple[str, Number, str | None]
+"""An item's id, score and title."""
+
 
 @dataclass(frozen=True)
 class Recommended:
-    lists: list[tuple[bool, list[tuple[str, Number, str | None]]]]
-    """For each user: whether neighbours had a say, and (item, score, title), best first.
+    lists: list[tuple[bool, bool, list[Entry]]]
+    """For each user: whether neighbours had a say, whether it is partial, and the best first.
 
     It ends early if there was no time for the last users.
     """
-    partial: bool
 
 
 @dataclass(frozen=True)
@@ -84,33 +86,24 @@ class Recommender:
         self.state.require(request.users)
         count, exclude = request.count, np.sort(request.exclude)
         usual = request.category is None and count + len(exclude) <= KEPT
-        lists: list[Ranked] = []
-        partial = False
+        lists: list[tuple[bool, bool, list[Entry]]] = []
         cells = self._cells_held(request)
         if cells > FEW_CELLS and not (yield from in_time(cells)):
-            return Recommended([], partial)
+            return Recommended([])
         while len(lists) < len(request.users):
             if lists and not (yield from in_time()):
                 break
             users = request.users[len(lists) : len(lists) + _TOGETHER]
             found, silent = yield from (self._kept(users) if usual else self._made(users, request))
-            lists += [_without(it, exclude, count) for it in found] if len(exclude) else found
-            partial |= silent
-        items = np.concatenate([_NO_KEYS, *(it.items[:count] for it in lists)])
-        slots, nameless = yield from self.catalogue.look_up(items)
-        records = iter(self.catalogue.record[slots].tolist())
-        named = [
-            (
-                personal,
-                [
-                    (record.item, score, record.title)
-                    for score, record in zip(scores[:count].tolist(), records, strict=False)
-                    if record.item
-                ],
-            )
-            for personal, _, scores in lists
-        ]
-        return Recommended(named, partial or nameless)
+            found = [_without(it, exclude, count) for it in found] if len(exclude) else found
+            items = np.concatenate([_NO_KEYS, *(it.items[:count] for it in found)])
+            slots, nameless = yield from self.catalogue.look_up(items)
+            records = iter(self.catalogue.record[slots].tolist())
+            for personal, _, scores in found:
+                pairs = zip(scores[:count].tolist(), records, strict=False)
+                entries = [(it.item, score, it.title) for score, it in pairs if it.item]
+                lists.append((personal, silent or nameless, entries))
+        return Recommended(lists)
 
     def _cells_held(self, request: Recommend) -> int:
         """About how many candidates the request has. A category keeps all that were voted for."""

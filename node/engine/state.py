@@ -141,15 +141,16 @@ class State:
         users.linked_at[with_links] = self.stamps(len(with_links))
         return slots[users.length[slots] == 0]
 
-    def drop_unused(self, links_followed_at: int) -> None:
+    def drop_unused(self, sent_until: int, links_followed_at: int) -> None:
         """Free the rows of own users who have nothing left, and of items that they rate no more.
 
-        Feeds report a deletion from the user's empty row, so every owner must have heard all.
+        Feeds report a deletion from the user's empty row, so every owner must have been sent it.
         """
         users, items = self.own.users, self.own.items
         empty = users.used & (users.length == 0) & (users.links == 0)
+        empty &= users.changed_at <= sent_until
         self.own.remove(np.flatnonzero(empty & (users.linked_at <= links_followed_at)))
-        items.remove(np.flatnonzero(items.rated_here & (items.count == 0)))
+        items.remove(items.unpinned(items.rated_here & (items.count == 0)))
 
     def take_at_home(self, batch: Batch, norms: Floats, names: list[str]) -> None:
         """Replace what these users have rated of the items homed here."""

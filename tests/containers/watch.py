@@ -61,6 +61,11 @@ class Watch:
     def _read(self, name, url, user):
         try:
             answer = _HTTP.request("GET", f"{url}/ratings?user={user}", headers=self._headers)
+        except urllib3.exceptions.ReadTimeoutError:
+            pod = self._kubernetes.objects("pods").get(name)
+            if pod and url_of(pod) == url:
+                self._wrong.append((name, user, "no answer in time"))
+            return
         except urllib3.exceptions.HTTPError:
             return  # The pod is starting or has gone.
         self.answers[name, answer.status] += 1

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 
 from loadgen.local import LocalCluster
@@ -39,12 +40,28 @@ def test_an_overdue_batch_answers_the_pairs_that_were_finished(cluster, client):
 
 async def test_users_whom_their_owner_had_no_time_for_get_empty_partial_lists():
     async def scatter(keys, make, seconds):
-        return [(np.arange(2), Recommended([(True, [("heat", 1.0, None)])], partial=False))]
+        return [(np.arange(2), Recommended([(True, False, [("heat", 1.0, None)])]))]
 
     body = RecommendBody(users=["ann", "bob"])
     ann, bob = (await recommend_many(SimpleNamespace(scatter=scatter), body))["recommendations"]
     assert (len(ann["items"]), ann["partial"]) == (1, False)
     assert bob == {"user": "bob", "items": [], "basis": "none", "partial": True}
+
+
+@pytest.mark.long
+def test_memory_is_level_while_users_come_and_go():
+    with LocalCluster(1) as cluster, cluster.client() as client:
+        cluster.wait_ready()
+        node, resident = psutil.Process(cluster.nodes[0].pid), []
+        for turn in range(41):
+            users = [f"user-{turn}-{number}" for number in range(2_000)]
+            client.add_ratings((user, f"item-{n % 300}", 3) for n, user in enumerate(users))
+            with ThreadPoolExecutor(8) as pool:
+                list(pool.map(client.delete_user, users))
+            client.wait_until_settled(60)
+            resident.append(node.memory_info().rss // 2**20)
+        print("MiB after each turn:", resident)
+        assert min(resident[-5:]) < 1.1 * max(resident[20:25])
 
 
 @pytest.mark.long

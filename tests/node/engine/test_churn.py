@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from node.engine.steps import ask
 from node.ids import keys_of
 from node.table import Table
 from tests.support.profiles import assert_current, circles_of, population, rows, settled
@@ -58,6 +59,21 @@ def test_no_table_keeps_a_deleted_user_or_an_item_that_only_they_rated(loss):
         assert holding(cluster, names) == []
     cluster.loss = 0.0
     assert_current(cluster, STAYING, least=0.95)
+
+
+def test_rows_are_freed_though_a_write_arrives_during_every_feed():
+    cluster = settled(STAYING, nodes=1)
+    ((node, engine),) = cluster.engines.items()
+    for turn in range(20):
+        passing = {f"passing{turn}-{number}": {"i0": 3.0} for number in range(50)}
+        cluster.rate(rows(passing))
+        delete(cluster, passing)
+        steps, replies = engine.learning.tick(turn), None
+        with pytest.raises(StopIteration):
+            for number in range(100):
+                replies = cluster.run(node, ask(steps.send(replies)))
+                cluster.rate([("u0", "i0", 1 + (turn + number / 100) / 10)])
+    assert len(engine.state.own.users) <= len(STAYING) + 50
 
 
 def test_a_node_that_was_silent_during_a_deletion_still_hears_of_it():

@@ -2,7 +2,6 @@
 
 import itertools
 import tracemalloc
-from functools import partial
 
 import numpy as np
 import pytest
@@ -13,8 +12,8 @@ from node.engine.prediction import NONE, Predict
 from node.engine.recommendation import Recommend
 from node.engine.steps import Checkpoint, Overdue, ask
 from node.errors import Unavailable
-from node.ids import NOBODY, keys_of
-from tests.support.profiles import population, rows, settled
+from node.ids import keys_of
+from tests.support.profiles import population, settled
 
 DENSE = population(120, 30, 12)
 SPARSE = population(60, 90, 4)
@@ -37,14 +36,17 @@ def only_engine(cluster):
 def answer(cluster, request, checkpoints=10**9):
     """A lone node's answer, if its time is up after so many checkpoints."""
     node, engine = only_engine(cluster)
-    steps, passed = engine.handle(request), itertools.count(1)
+    steps, passed = engine.handle(request), 0
     try:
         requests = next(steps)
         while True:
-            if isinstance(requests, Checkpoint) and next(passed) > checkpoints:
+            passed += isinstance(requests, Checkpoint)
+            if passed <= checkpoints:
+                requests = steps.send(cluster.run(node, ask(requests)))
+            elif isinstance(requests, Checkpoint):
                 requests = steps.throw(Overdue())
             else:
-                requests = steps.send(cluster.run(node, ask(requests)))
+                requests = steps.send({})
     except StopIteration as stop:
         return stop.value
 
@@ -128,8 +130,9 @@ def test_an_overdue_batch_keeps_the_pairs_that_were_finished(lone):
 def test_an_overdue_batch_keeps_the_recommendations_that_were_finished(lone):
     users = keys_of(f"u{n}" for n in range(200))
     request = Recommend(users, 5, users[:0], None)
-    whole, cut = answer(lone, request), answer(lone, request, checkpoints=1)
-    assert (len(whole.lists), cut.lists, cut.partial) == (200, whole.lists[:128], False)
+    cut, whole = answer(lone, request, checkpoints=1), answer(lone, request)
+    assert (len(whole.lists), cut.lists) == (200, whole.lists[:128])
+    assert {(partial, len(items)) for _, partial, items in cut.lists} == {(False, 5)}
 
 
 @pytest.mark.parametrize("category", [None, "all"])
@@ -144,7 +147,7 @@ def test_many_exclusions_do_not_multiply_the_catalogue_by_the_users(category, mo
     monkeypatch.setattr(recommendation, "CANDIDATES", 15_000)
     found, cut = peak_of(lambda: answer(cluster, request))
     assert found == expected
-    assert {int(item[1:]) % 2 for _, items in found.lists for item, _, _ in items} == {1}
+    assert {int(item[1:]) % 2 for _, _, items in found.lists for item, _, _ in items} == {1}
     assert cut < 2.5 < whole / 2
 
 
@@ -172,27 +175,28 @@ def test_items_that_were_only_asked_about_do_not_pile_up(monkeypatch):
     assert len(engine.state.own.items) < 200
 
 
-def after_forgetting(cluster, table, fetch):
-    """Fetch an item, then lose it while waiting for another. Gives the slot that it ends in."""
-    node = cluster.placement.owners[0]
-    rated = keys_of(item for _, item, _ in rows(SPARSE))
-    elsewhere = rated[cluster.engines[node].state.own.items.find(rated) == NOBODY][:1]
-    cluster.run(node, fetch(elsewhere))
-    steps = fetch(np.append(elsewhere, keys_of(["unknown"])))
-    replies = cluster.run(node, ask(next(steps)))
-    table.remove(table.find(elsewhere))
-    try:
-        while True:
-            replies = cluster.run(node, ask(steps.send(replies)))
-    except StopIteration as stop:
-        return stop.value[0][0]
-
-
-def test_an_item_that_is_forgotten_during_a_wait_is_fetched_again():
+@pytest.mark.parametrize("kind", ["rows", "records"])
+def test_questions_that_wait_together_do_not_evict_each_others_items(kind, monkeypatch):
+    monkeypatch.setattr(facts, "cached_items_limit", lambda state: 0)
+    monkeypatch.setattr(catalogue, "cached_items_limit", lambda state: 0)
     cluster = settled(SPARSE)
-    engine = cluster.engines[cluster.placement.owners[0]]
-    slot = after_forgetting(cluster, engine.catalogue, engine.catalogue.look_up)
-    assert engine.catalogue.record[slot].item
-    items = engine.state.own.items
-    slot = after_forgetting(cluster, items, partial(facts.current_items, engine.state))
-    assert items.raters[slot] > 0
+    node = cluster.placement.owners[0]
+    engine = cluster.engines[node]
+    rated = keys_of({item for profile in SPARSE.values() for item in profile})
+    elsewhere = np.setdiff1d(rated, engine.state.own.items.keys)[:8].reshape(4, 2)
+
+    def fetch(keys):
+        if kind == "rows":
+            return facts.current_items(engine.state, keys)
+        return engine.catalogue.look_up(keys)
+
+    cluster.run(node, fetch(elsewhere[:, 0]))
+    questions = [fetch(keys) for keys in elsewhere]
+    for steps, requests in [(steps, next(steps)) for steps in questions]:
+        with pytest.raises(StopIteration) as stop:
+            steps.send(cluster.run(node, ask(requests)))
+        slots, _ = stop.value.value
+        if kind == "rows":
+            assert engine.state.own.items.raters[slots].all()
+        else:
+            assert all(record.item for record in engine.catalogue.record[slots])

@@ -28,7 +28,7 @@ def reply(cluster, user, count=10, exclude=(), category=None):
 
 
 def listed(*arguments, **options):
-    return [item for item, _, _ in reply(*arguments, **options).lists[0][1]]
+    return [item for item, _, _ in reply(*arguments, **options).lists[0][2]]
 
 
 def rated(user):
@@ -37,7 +37,7 @@ def rated(user):
 
 @pytest.mark.parametrize("count", [1, 10, 45])
 def test_a_list_has_n_unrated_items_with_titles_best_first(cluster, count):
-    personal, entries = reply(cluster, "u0", count).lists[0]
+    personal, _, entries = reply(cluster, "u0", count).lists[0]
     items, scores, titles = zip(*entries, strict=True)
     assert personal
     assert len(set(items) - rated("u0")) == count
@@ -72,7 +72,7 @@ def test_a_new_user_gets_popular_well_liked_items_and_the_list_follows_them():
     assert "flop" not in listed(cluster, "nobody")
     cluster.rate((user, "hit", 5) for user in raters)
     cluster.settle()
-    personal, entries = reply(cluster, "nobody").lists[0]
+    personal, _, entries = reply(cluster, "nobody").lists[0]
     assert (personal, entries[0][0], len(entries)) == (False, "hit", 10)
     assert listed(cluster, "u110")[0] == "hit"
     assert "flop" not in listed(cluster, "u110", 80)
@@ -94,10 +94,10 @@ def test_a_list_made_while_a_home_is_silent_is_partial_and_not_kept(cluster):
     cut = catalogued()
     ((owner, _),) = cut.placement.split(keys_of(["u4"]))
     cut.cut = {next(node for node in cut.engines if node != owner)}
-    assert reply(cut, "u4").partial
+    assert reply(cut, "u4").lists[0][1]
     cut.cut = set()
     assert reply(cut, "u4") == reply(cluster, "u4")
-    assert not reply(cut, "u4").partial
+    assert not reply(cut, "u4").lists[0][1]
 
 
 def test_an_empty_cluster_recommends_nothing():
