@@ -18,7 +18,9 @@ from node.cluster.waiting import WaitingNodes
 log = logging.getLogger(__name__)
 
 _FOREIGN = Rejection(
-    "foreign", "the front door serves another cluster; restart it if that one is gone for good"
+    "foreign",
+    "the front door serves another cluster; restart it if that one is gone for good, "
+    "or else see 'Two clusters by mistake' in the manual",
 )
 
 
@@ -76,7 +78,7 @@ class Mirror:
     def contacts(self) -> list[str]:
         return []
 
-    def after_seeds(self, answered: bool) -> None:
+    def after_seeds(self, answered: bool, refusal: str | None) -> None:
         """A front door never founds a cluster."""
 
     def on_absence(self) -> None:

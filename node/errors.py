@@ -45,6 +45,10 @@ class Silent(Unavailable):
     """A node did not answer at all, as against one that said that it cannot."""
 
 
+class WrongSecret(Unavailable):
+    """The peer and this server have different secrets."""
+
+
 class Unwritable(Unavailable):
     """A disk has failed, or holders are known to be down, so a retry within seconds is no use."""
 

@@ -31,4 +31,10 @@ def command(
         ],
         names=3,
     )
+    for node in status.members:
+        if node.state == "dead":
+            print(
+                f"Rows of {node.id} have a copy fewer until it runs again. "
+                f"If its folder is lost, run `loadgen retire {node.id}`."
+            )
     options.write_json(json, asdict(status))

@@ -92,4 +92,6 @@ def _replacing(path: Path) -> Iterator[Path]:
             os.fsync(written.fileno())
         if target.exists():
             shutil.copymode(target, draft)
+        else:
+            draft.chmod(0o600)
         draft.replace(target)

@@ -17,8 +17,9 @@ from node.errors import Refusal, Silent
 from node.ids import keys_of, partitions_of
 from node.settings import Scale
 
-_OWNERS_SHARE = 0.75
-"""Of the deadline. The rest is for an estimate that does without an owner that is silent."""
+_RESERVE, _RESERVE_A_PAIR, _MOST_RESERVED = 1.0, 2e-5, 0.25
+"""Seconds of the deadline that owners do not get, and the largest share of it. They are for
+writing the answer, and for an estimate that does without an owner that is silent."""
 
 
 class Prediction(TypedDict):
@@ -58,7 +59,7 @@ async def predict(
     results = await gateway.scatter(
         users,
         lambda at: Predict(users[at], items[at], anonymous[at], method, ttl),
-        seconds * _OWNERS_SHARE,
+        seconds - min(_RESERVE + _RESERVE_A_PAIR * len(pairs), _MOST_RESERVED * seconds),
     )
     if len(results) == 1 and isinstance(results[0][1], Predictions):
         return results[0][1], []

@@ -7,6 +7,7 @@ import secrets
 import time
 from itertools import count
 from typing import Any
+from urllib.parse import unquote
 
 import orjson
 from aiohttp import web
@@ -175,6 +176,10 @@ class Server:
 
 
 def _parameters(route: Route, request: web.BaseRequest) -> dict[str, Any]:
+    try:
+        unquote(request.rel_url.raw_query_string, errors="strict")
+    except UnicodeError:
+        raise Refusal("the query is not percent-encoded UTF-8") from None
     query = request.query
     parameters: dict[str, Any] = dict(query.items())
     if len(parameters) < len(query):

@@ -5,7 +5,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from node.api.gateway import Gateway
+from node.api.gateway import NO_NODES, Gateway
 from node.cluster.charter import Purpose
 from node.cluster.members import State
 from node.daemon.messages import Condition, Report
@@ -67,7 +67,9 @@ async def live(gateway: Gateway) -> Health:
 async def ready(gateway: Gateway) -> Health:
     """This server has joined and caught up; 503 until then."""
     if not gateway.host.ready:
-        raise Unavailable(gateway.peers.absence or "still joining or catching up")
+        peers = gateway.peers
+        reason = "still joining or catching up" if peers.placement.placed else NO_NODES
+        raise Unavailable(peers.absence or reason)
     return {"status": "ok"}
 
 

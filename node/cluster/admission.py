@@ -52,6 +52,6 @@ async def check_sender(peers: Peers, state: NodeState) -> Rejection | None:
 def twin_of(member: Member, address: str) -> Rejection:
     return Rejection(
         "twin",
-        f"node {member.id} is already running at {address}, and this node's folder is a copy of "
-        "that one's; stop this process, and give a new node an empty folder",
+        f"node {member.id} is already running at {address}, so one of the two folders is a copy "
+        "of the other; keep one process, and give a new node an empty folder",
     )

@@ -14,7 +14,7 @@ from typing import Protocol
 from node.cluster.members import SUSPECT_AFTER
 from node.cluster.news import News, Rejection, Swap
 from node.cluster.peers import Peers
-from node.errors import Refusal
+from node.errors import Refusal, WrongSecret
 from node.tasks import Tasks
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,8 @@ class Role(Protocol):
     def contacts(self) -> list[str]:
         """Addresses to visit after the seeds."""
 
-    def after_seeds(self, answered: bool) -> None: ...
+    def after_seeds(self, answered: bool, refusal: str | None) -> None:
+        """`refusal` is why some seed turned this server away, if one did."""
 
     def on_absence(self) -> None: ...
 
@@ -79,6 +80,8 @@ class Gossip:
         self._complaints: dict[tuple[str, str], str] = {}
         self._round_trips = deque([0.0] * 5, maxlen=5)
         self._stopping = False
+        self._refusals: dict[str, str] = {}
+        """By seed: why it turned the last visit away."""
         peers.handlers[Swap] = self._answer
 
     def start(self) -> None:
@@ -137,7 +140,7 @@ class Gossip:
         had_cluster = peers.cluster.id
         answered = await self._visit_all(self._seeds)
         await self._visit_all(role.contacts())
-        role.after_seeds(answered)
+        role.after_seeds(answered, next(iter(self._refusals.values()), None))
         if peers.cluster.id != had_cluster:
             await self.broadcast()
         if not self.joined.is_set():
@@ -152,18 +155,20 @@ class Gossip:
         if self._role.silenced:
             return False
         started = time.monotonic()
+        self._refusals.pop(address, None)
         try:
             reply = await self._peers.send(address, node, Swap(self._news()), seconds)
             self._round_trips.append(time.monotonic() - started)
             self.check_for_pause()
             objection = await self._role.learn(reply, is_reply=True)
+        except WrongSecret as refusal:
+            self._rejected(address, node, str(refusal))
+            return False
         except Refusal as refusal:
             self._complain(logging.INFO, "unreachable", address, node, str(refusal))
             return False
         if reply.rejection:
-            self._complain(
-                logging.WARNING, "rejected by peer", address, node, reply.rejection.reason
-            )
+            self._rejected(address, node, reply.rejection.reason)
         elif objection:
             self._complain(logging.WARNING, "peer rejected", address, node, objection.reason)
         else:
@@ -181,6 +186,11 @@ class Gossip:
     def _news(self) -> News:
         self._peers.members.beat(stopped=self._stopping)
         return self._role.news()
+
+    def _rejected(self, address: str, node: str, reason: str) -> None:
+        if address in self._seeds:
+            self._refusals[address] = reason
+        self._complain(logging.WARNING, "rejected by peer", address, node, reason)
 
     def _complain(self, level: int, event: str, address: str, node: str, reason: str) -> None:
         if self._complaints.get((address, node)) != reason:

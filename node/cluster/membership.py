@@ -25,7 +25,11 @@ log = logging.getLogger(__name__)
 
 _CONTACTS = 3
 """Addresses from a front door that are tried at once."""
-_FOREIGN = Rejection("foreign", "the nodes belong to different clusters; nothing was changed")
+_FOREIGN = Rejection(
+    "foreign",
+    "the nodes belong to different clusters; nothing was changed; if they should be one, "
+    "see 'Two clusters by mistake' in the manual",
+)
 
 
 class Membership:
@@ -84,7 +88,7 @@ class Membership:
         self._contacts, self._founder = set(), None
         return chosen
 
-    def after_seeds(self, answered: bool) -> None:
+    def after_seeds(self, answered: bool, refusal: str | None) -> None:
         """Found a cluster if that is allowed now. `answered` says that some seed took our call."""
         peers, (reason, rejected_at) = self._peers, self._unreachable
         unreachable = time.monotonic() - rejected_at < DEAD_AFTER
@@ -95,7 +99,11 @@ class Membership:
             enough = self._expect is not None and len(met) + 1 >= self._expect
             clear = (answered or not self._has_seeds) and not (self._saw_members or self._contacts)
             if not (enough and first and clear):
-                return self._stand_aside(reason if unreachable else self._awaited(len(met) + 1))
+                awaited = self._awaited(len(met) + 1)
+                awaited = (
+                    f"a seed refuses this node: {refusal}" if refusal and not answered else awaited
+                )
+                return self._stand_aside(reason if unreachable else awaited)
             peers.cluster, peers.absence = ClusterId.new(name), None
             peers.members.merge([(member, 0) for member in met], time.monotonic())
             log.info("cluster founded", extra={"members": len(met) + 1})

@@ -23,8 +23,8 @@ from node.storage.rows import ERASED
 from node.storage.store import Store
 from node.wire.codec import Done, Request
 
-_MARGIN = 0.8
-"""Share of its time that a request may wait for other nodes; the rest is for answering."""
+_RESERVE, _MOST_RESERVED = 2.0, 0.2
+"""Seconds that a request keeps for answering after it stops waiting, and the largest share."""
 
 
 class Owner:
@@ -110,5 +110,4 @@ class Owner:
 
 
 def early(deadline: float) -> float:
-    now = time.monotonic()
-    return now + _MARGIN * (deadline - now)
+    return deadline - min(_RESERVE, _MOST_RESERVED * (deadline - time.monotonic()))

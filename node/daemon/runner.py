@@ -35,8 +35,9 @@ _CALM_A_MEMBER = 0.06
 the feeds between all pairs of nodes, and while a cluster is scaled the next one is near."""
 _RETRY, _IDLE = 0.25, 10.0
 _SUMMARY_AGE = 0.5
-_GRACE = 0.1
-"""When it may wait for peers no longer, a question works on alone for this share of that time."""
+_GRACE, _LONGEST_GRACE = 0.1, 1.0
+"""When it may wait for peers no longer, a question works on alone for this share of that time, and
+for at most so many seconds."""
 LANES = {8_000: 256, 64_000: 32, 500_000: 4, math.inf: 2}
 """Questions that are worked on at once, by the most cells that each holds. This bounds their
 memory, and small ones never wait for large ones. Requests that ask no further peer take no place,
@@ -96,7 +97,8 @@ class Runner:
         replies: Any = None
         lane: asyncio.Semaphore | None = None
         late = deadline or math.inf
-        overdue, stop = late + _GRACE * max(late - time.monotonic(), 0), math.inf
+        grace = min(_GRACE * max(late - time.monotonic(), 0), _LONGEST_GRACE)
+        overdue, stop = late + grace, math.inf
         try:
             while True:
                 done, result, took = await self.do(

@@ -10,7 +10,16 @@ from typing import Any, NamedTuple
 import aiohttp
 from aiohttp import web
 
-from node.errors import NotFound, Refusal, Silent, TooLarge, Unauthorised, Unavailable, refusal
+from node.errors import (
+    NotFound,
+    Refusal,
+    Silent,
+    TooLarge,
+    Unauthorised,
+    Unavailable,
+    WrongSecret,
+    refusal,
+)
 from node.limits import MAX_DEADLINE, MAX_FRAME
 from node.logs import request_id
 from node.wire.codec import BadMessage, Reply, Request, decode, encode
@@ -88,7 +97,7 @@ class Transport:
                 _, length, digest = self._open(context, response.headers.get(_SEAL, ""))
                 answer = await response.content.readexactly(length)
         except Unauthorised:
-            raise Unavailable(f"{address} does not share this cluster's secret") from None
+            raise WrongSecret(f"{address} does not share this cluster's secret") from None
         except (aiohttp.ClientError, OSError, EOFError, ValueError) as error:
             raise Silent(f"{address} did not answer ({type(error).__name__})") from None
         self.traffic.bytes += length

@@ -53,7 +53,10 @@ class Nemesis:
             self._back_up()
         elif self._rounds % 8 == 6:
             faults.insert(0, self.restore_all)
-        for fault in faults:
+        for number, fault in enumerate(faults):
+            # A reset waits for the clients, who would wait for a paused node until the round ends.
+            if fault == self.pause and self.reset in faults[number:]:
+                self._clients.pause()
             if words := fault():
                 self.faults[fault.__name__.replace("_", " ")] += 1
                 done.append(words)

@@ -3,7 +3,7 @@
 import pytest
 import trustme
 
-from tests.support.cluster import until
+from tests.support.cluster import call, until
 from tests.support.faults import exported, fill, repeatedly, store
 from trustmesh import Client, Unreachable
 
@@ -31,6 +31,7 @@ def test_the_secret_is_rotated_under_load_and_never_logged(bare_rig):
 
     outsider = rig.spawn_node().attach()
     until(lambda: "does not share this cluster's secret" in outsider.whole_log())
+    until(lambda: b"does not share" in call(outsider.url, "GET", "/health/ready").data)
     assert outsider.id not in rig.door.states()
     for process in rig.processes:
         assert rig.secret not in process.whole_log()

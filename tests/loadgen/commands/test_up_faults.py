@@ -1,6 +1,8 @@
 """`loadgen up` on real servers, when something is wrong with its folder."""
 
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -30,6 +32,8 @@ def test_a_lost_folder_is_named_and_retiring_its_node_mends_it(loadgen, tmp_path
     shutil.rmtree(tmp_path / "node-1")
 
     def mend(cluster):
+        status = [sys.executable, "-m", "loadgen", "status", "--cluster", cluster.url]
+        assert f"`loadgen retire {lost}`" in subprocess.check_output(status, text=True)
         with cluster.client() as client:
             client.retire(lost, 60)
             client.rate("user", "after", 4)

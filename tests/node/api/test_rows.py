@@ -158,6 +158,13 @@ def test_settings_change_in_part_and_reach_every_node(cluster, client, http):
     assert http("PUT", "/settings", client.settings()).json() == client.settings()
 
 
+def test_a_query_that_is_not_utf_8_is_refused_and_not_taken_for_another_id(client, http):
+    client.rate("José", "i", 5)
+    assert http("DELETE", "/users?user=Jos%E9").status == 400
+    assert http("DELETE", "/users?user=Jos%C3%A9").status == 200
+    assert client.ratings("José") == {}
+
+
 def test_the_scale_may_change_only_so_that_all_ratings_fit(client):
     client.rate("u", "i", 5)
     with pytest.raises(Conflict, match="rating of 5"):
