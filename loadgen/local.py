@@ -196,9 +196,15 @@ def node_folders(folder: Path) -> list[Path]:
 
 
 def free_port(wanted: int = 0) -> int:
-    """`wanted` if nothing listens on it; for 0, any such port."""
+    """`wanted` if nothing listens on it; for 0, any such port.
+
+    A closed connection is left on it, in TIME_WAIT. So the system gives the port to no other
+    socket, such as a node's, before the server that it is meant for asks for it by number.
+    """
     try:
         with socket.create_server((HOST, wanted)) as probe:
+            with socket.create_connection(probe.getsockname()):
+                probe.accept()[0].close()
             return probe.getsockname()[1]
     except OSError as error:
         reason = os.strerror(error.errno or 0).lower()

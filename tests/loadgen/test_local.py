@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from loadgen.errors import UserError
-from loadgen.local import LocalCluster
+from loadgen.local import HOST, LocalCluster, free_port
 
 pytestmark = pytest.mark.usefixtures("mock_servers")
 
@@ -70,3 +70,11 @@ def test_a_port_in_use_is_named():
         port = taken.getsockname()[1]
         with pytest.raises(UserError, match=f"port {port}.*in use"), LocalCluster(1, port=port):
             pass
+
+
+def test_a_free_port_is_kept_for_the_server_that_asks_for_it():
+    port = free_port()
+    for _ in range(30_000):  # without the reservation, about four of these get it
+        with socket.create_server((HOST, 0)) as other:
+            assert other.getsockname()[1] != port
+    socket.create_server((HOST, port)).close()
