@@ -83,7 +83,7 @@ def test_expect_founds_one_cluster_of_all_that_have_met_and_no_sooner(bare_rig):
     (first,) = rig.add(TRUSTMESH_EXPECT="3")
     until(lambda: "2 have met" in first.whole_log())
     assert refuses_everything(first)
-    assert "start one node with --new, or each with --expect N" in plain.whole_log()
+    until(lambda: "start one node with --new, or each with --expect N" in plain.whole_log())
     rig.add(TRUSTMESH_EXPECT="3")
     rig.wait_whole()
     founded = [event for node in rig.nodes for event in node.events("cluster founded")]

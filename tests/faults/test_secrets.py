@@ -12,7 +12,7 @@ NEW = "the-secret-that-replaces-it"
 
 def test_the_secret_is_rotated_under_load_and_never_logged(bare_rig):
     rig = bare_rig
-    rig.add(2, TRUSTMESH_EXPECT="2", TRUSTMESH_LOG_LEVEL="debug")
+    rig.add(3, TRUSTMESH_EXPECT="3", TRUSTMESH_LOG_LEVEL="debug")
     rig.wait_whole()
     ratings = fill(rig, users=20)
 
