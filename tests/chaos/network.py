@@ -19,9 +19,14 @@ _ENDED = OSError, EOFError, RuntimeError, asyncio.CancelledError
 
 
 class Link:
-    """The address at which one process is reached. `target` is None while it is down."""
+    """The address at which one process is reached. `target` is None until it has been attached."""
 
-    address = member = target = None
+    address = member = target = starting = None
+
+    def resolve(self):
+        """A process can be reached as soon as it listens, which may be before a test notices."""
+        starting = self.starting
+        return self.target or (starting and starting.listening_at())
 
 
 class Network:
@@ -102,9 +107,9 @@ class Network:
                 await self._cross(sender, link.member)
                 # Like a direct connection, it stays with its first target while that lives.
                 if far_reader is None or far_reader.at_eof():
-                    if link.target is None:
+                    if not (target := link.resolve()):
                         return
-                    far_reader, far_writer = await asyncio.open_connection(*split(link.target))
+                    far_reader, far_writer = await asyncio.open_connection(*split(target))
                     stack.callback(far_writer.close)
                 far_writer.write(head + body)
                 reply = b"".join(await _message(far_reader))

@@ -34,6 +34,7 @@ class Process(Server):
         self._earlier_log = ""
         environment = {**rig.environment, "TRUSTMESH_ADVERTISE": self.link.address, **variables}
         super().__init__(rig.folder / name, [program, "--listen", "127.0.0.1:0"], environment)
+        self.link.starting = self
 
     @property
     def up(self):
@@ -43,8 +44,13 @@ class Process(Server):
     def database(self):
         return self.folder / "rows.sqlite"
 
+    def listening_at(self):
+        with suppress(FileNotFoundError):
+            found = _events(self.log.read_text(errors="replace"), "listening")
+            return found[0]["address"] if found else None
+
     def attach(self):
-        """Wait until it listens, and let its peers through."""
+        """Wait until it listens, and learn its id."""
         address = self.address
         self.link.member = self.id = self.events("listening")[-1]["member"] or "-"
         self.link.target = address
@@ -59,6 +65,7 @@ class Process(Server):
             variables["TRUSTMESH_ADVERTISE"] = self.link.address
         self._environment = {**self._environment, "TRUSTMESH_NEW": "", **variables}
         self._process = self._spawn()
+        self.link.starting = self
 
     def restart(self, moved=False, **variables):
         self.launch(moved, **variables)
@@ -68,7 +75,7 @@ class Process(Server):
         if self.wanted and not self.running:
             self._exits.append(self.last_words())
         self.wanted = self.paused = False
-        self.link.target = None
+        self.link.target = self.link.starting = None
         super().kill()
 
     def pause(self):
@@ -135,9 +142,12 @@ class Process(Server):
 
     def events(self, name):
         """From the logs of all its starts."""
-        lines = self.whole_log().splitlines()
-        marked = [line for line in lines if f'"event":"{name}"' in line and line.endswith("}")]
-        return [orjson.loads(line[line.rindex('{"time"') :]) for line in marked]
+        return _events(self.whole_log(), name)
+
+
+def _events(log, name):
+    marked = [it for it in log.splitlines() if f'"event":"{name}"' in it and it.endswith("}")]
+    return [orjson.loads(line[line.rindex('{"time"') :]) for line in marked]
 
 
 class Rig:
