@@ -18,7 +18,7 @@ test: .venv/installed
 # These tests spend most of their time waiting for timeouts, so many run side by side.
 faults: .venv/installed
 	$(BIN)/python -m compileall -q node bootstrap loadgen trustmesh
-	$(BIN)/pytest tests/faults --numprocesses 4 --dist loadfile
+	$(BIN)/pytest tests/faults --numprocesses 6 --dist loadfile
 
 long: .venv/installed
 	$(BIN)/pytest -m long
@@ -27,10 +27,10 @@ browser: .venv/installed
 	$(BIN)/pytest -m browser tests/browser --numprocesses 3 --dist loadfile
 
 containers: .venv/installed
-	$(BIN)/pytest -m containers tests/containers
+	$(BIN)/pytest -m containers tests/containers $(OPTIONS)
 
 kubernetes: .venv/installed
-	$(BIN)/pytest -m kubernetes tests/containers --exitfirst
+	$(BIN)/pytest -m kubernetes tests/containers --exitfirst $(OPTIONS)
 
 cluster-50: .venv/installed
 	$(BIN)/python -m tests.containers.fifty $(OPTIONS)
