@@ -143,7 +143,7 @@ class LocalCluster:
                 late = [n.name for n in nodes if not _in_place(known.get(n.known_address() or ""))]
                 if progress and observer is self.bootstrap:
                     progress(len(nodes) - len(late))
-                if not late:
+                if not late and observer.known_address():
                     return known
                 pause(
                     deadline,

@@ -80,7 +80,7 @@ def test_a_cluster_is_followed_from_no_nodes_through_failures(page, tolerated):
         page.goto(cluster.url)
         verdict = page.locator("#verdict")
         expect(verdict).to_have_text("No nodes")
-        nodes = [cluster.add() for _ in range(2)]
+        nodes = [cluster.add({"TRUSTMESH_EXPECT": "2"}) for _ in range(2)]
         cluster.wait_ready()
         expect(verdict).to_have_text("Empty")
 
