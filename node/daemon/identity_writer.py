@@ -24,7 +24,7 @@ class IdentityWriter:
         peers = self._peers
         if not peers.cluster.has_data:
             peers.cluster = replace(peers.cluster, has_data=True)
-        current = peers.cluster, peers.placement, self.vote
+        current = peers.cluster, peers.placement, self.vote, peers.clock.reading(self._saved.clock)
         if current != self._committed:
             await self.save()
             self._committed = current
@@ -35,7 +35,8 @@ class IdentityWriter:
     async def _save(self) -> None:
         async with self._lock:
             members = tuple(map(self._remembered, sorted(self._peers.members.entries)))
-            identity = Identity(self._saved.id, self._peers.cluster, members, self.vote)
+            clock = self._peers.clock.reading(self._saved.clock)
+            identity = Identity(self._saved.id, self._peers.cluster, members, self.vote, clock)
             if identity != self._saved:
                 try:
                     await asyncio.to_thread(self._folder.remember, identity)

@@ -48,6 +48,7 @@ class Node:
         self._store = store = Store(folder, has_copies, lambda user: peers.cluster.pseudonym(user))
         peers.charter = store.charter
         peers.clock.observe(max(store.latest, identity.vote.promised if identity.vote else 0))
+        peers.clock.resume(identity.clock)
         if store.opened_with_data:
             members.note_data()
 

@@ -14,6 +14,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
+from node.cluster.clock import Reading
 from node.cluster.cluster_id import ClusterId
 from node.cluster.members import Member, NodeId
 from node.cluster.votes import Vote
@@ -29,6 +30,7 @@ class Identity:
     cluster: ClusterId = field(default_factory=ClusterId)
     members: tuple[Member, ...] = ()
     vote: Vote | None = None
+    clock: Reading | None = None
 
     @property
     def retired(self) -> bool:

@@ -1,5 +1,6 @@
 """Cut links and wrong clocks."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -90,6 +91,32 @@ def test_a_write_that_was_held_up_and_given_up_does_not_undo_a_later_delete(rig)
         rig.network.heal()
         until(lambda: rig.network.answered["Write"] > answered)
         assert "late" not in client.ratings(user)
+
+
+def test_nor_does_one_from_a_fast_clock_that_was_sent_while_all_nodes_were_down(rig):
+    owner = rig.nodes[0]
+    user = user_held_by(rig.nodes, owner)
+    rig.door.restart(FAULT_SKEW="200000")
+    rig.wait_whole()
+    fill(rig)
+    rig.network.cut([rig.door], rig.nodes)
+    for node in rig.nodes:
+        node.kill()
+    time.sleep(6)
+    writes, answered = rig.network.requests["Write"], rig.network.answered["Write"]
+    with rig.client() as client, ThreadPoolExecutor(1) as pool:
+        held_up = pool.submit(client.rate, user, "late", 5)
+        until(lambda: rig.network.requests["Write"] > writes)
+        rig.door.kill()
+        assert held_up.exception()
+    rig.restart(rig.nodes)
+    with owner.client(retries=12) as client:
+        client.delete_rating(user, "late")
+        rig.network.delay = lambda: 1.5
+        rig.network.heal()
+        until(lambda: rig.network.answered["Write"] > answered)
+        assert "late" not in client.ratings(user)
+    rig.door.restart(FAULT_SKEW="0")
 
 
 def test_a_reset_is_refused_while_two_nodes_that_could_take_writes_would_miss_it(rig):
