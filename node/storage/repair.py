@@ -32,6 +32,8 @@ PATROL_PERIOD, QUIET_PERIOD = 2.0, 20.0
 _SECONDS = 30.0
 _AT_ONCE = 8
 """Members consulted together. All of a large cluster at once would time out together."""
+_PARTITIONS_AT_ONCE = 8
+"""Partitions exchanged together with one member. They share commits, and wait for it together."""
 
 
 class Repair:
@@ -219,12 +221,17 @@ class Repair:
         epoch = peers.charter.epoch
         theirs = await peers.call(node, Compare(partitions), time.monotonic() + _SECONDS)
         async with turn:
-            mine = await store.digests(partitions)
+            mine, differing = await store.digests(partitions), []
             for partition, digest in zip(partitions, theirs.digests, strict=True):
                 pull = partition in wanted and digest != NOTHING
                 push = node in peers.placement.holders[partition] and mine[partition] != NOTHING
                 if digest != mine[partition] and (pull or push):
-                    await self._exchange(node, partition, pull, push, epoch)
+                    differing.append((partition, pull, push))
+            for start in range(0, len(differing), _PARTITIONS_AT_ONCE):
+                group = differing[start : start + _PARTITIONS_AT_ONCE]
+                exchanges = (attempt(self._exchange(node, *one, epoch)) for one in group)
+                for refusal in filter(None, await asyncio.gather(*exchanges)):
+                    raise refusal
         return theirs.whole
 
     async def _exchange(
