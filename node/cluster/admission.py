@@ -10,8 +10,8 @@ import asyncio
 from node.cluster.members import Member
 from node.cluster.news import NodeState, Probe, Process, Rejection
 from node.cluster.peers import Peers
-from node.concurrency.tasks import attempt
-from node.wire.errors import Refusal
+from node.errors import Refusal
+from node.tasks import attempt
 
 _SECONDS = 2.0
 

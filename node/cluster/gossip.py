@@ -14,8 +14,8 @@ from typing import Protocol
 from node.cluster.members import SUSPECT_AFTER
 from node.cluster.news import News, Rejection, Swap
 from node.cluster.peers import Peers
-from node.concurrency.tasks import Tasks
-from node.wire.errors import Refusal, WrongSecret
+from node.errors import Refusal, WrongSecret
+from node.tasks import Tasks
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +82,7 @@ class Gossip:
         self._stopping = False
         self._refusals: dict[str, str] = {}
         """By seed: why it turned the last visit away."""
+        peers.handlers[Swap] = self._answer
 
     def start(self) -> None:
         self._tasks.repeat(self._beat, asyncio.Event())
@@ -174,7 +175,7 @@ class Gossip:
             self._complaints.pop((address, node), None)
         return not (reply.rejection or objection)
 
-    async def answer(self, swap: Swap, deadline: float) -> News:
+    async def _answer(self, swap: Swap, deadline: float) -> News:
         self.check_for_pause()
         rejection = await self._role.learn(swap.news, is_reply=False)
         if rejection and (state := swap.news.state):

@@ -11,9 +11,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from node.arrays.keys import PARTITIONS
 from node.cluster.addresses import HostPort
-from node.cluster.placement import Roster
 from node.wire.fields import Count, Number
 
 SUSPECT_AFTER = 4.0
@@ -23,7 +21,6 @@ DEAD_AFTER = 9.0
 """Seconds of silence after which the next holders answer for it. No data moves."""
 
 NodeId = Annotated[str, Field(pattern=r"^[0-9a-f]{1,32}$")]
-Zone = Annotated[str, Field(max_length=64)]
 State = Literal["alive", "suspect", "dead", "retired"]
 
 
@@ -40,9 +37,6 @@ class Member:
     """It started with rows on its disk, or has taken a write as an owner: it is no newcomer."""
     started: Count = 0
     """Tells one process from the next, by the wall clock. It is 0 in an entry read from disk."""
-    zone: Zone = ""
-    claims: Annotated[bytes, Field(max_length=PARTITIONS // 8)] = b""
-    """The partitions that it is ready to answer for, as `placement.pack` gives them."""
 
 
 Rumour = tuple[Member, Annotated[Number, Field(ge=0)]]
@@ -71,9 +65,6 @@ class Members:
     def note_data(self) -> None:
         if not self.own.has_data:
             self.entries[self.own.id] = replace(self.own, has_data=True)
-
-    def claim(self, claims: bytes) -> None:
-        self.entries[self.own.id] = replace(self.own, claims=claims)
 
     def rumours(self, now: float) -> list[Rumour]:
         return [(member, self.silence(member.id, now)) for member in self.entries.values()]
@@ -137,12 +128,6 @@ class Members:
         """
         working = frozenset(node for node, member in self.entries.items() if not member.retired)
         return working or frozenset(self.entries)
-
-    def roster(self, now: float) -> Roster:
-        placed, running, entries = self.placed(), self.running(now), self.entries
-        zones = {node: entries[node].zone for node in placed if entries[node].zone}
-        claims = {node: entries[node].claims for node in running if entries[node].claims}
-        return Roster(placed, running, zones, claims)
 
     def state(self, node: str, now: float) -> State:
         member, silence = self.entries[node], self.silence(node, now)

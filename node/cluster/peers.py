@@ -8,15 +8,14 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from random import Random
 from typing import Any
 
+from node.cluster.charter import Charter
 from node.cluster.clock import Clock
 from node.cluster.cluster_id import ClusterId
-from node.cluster.config import ClusterConfig
 from node.cluster.members import DEAD_AFTER, Member, Members, Rumour
 from node.cluster.placement import Placement
-from node.cluster.retry import SAME_NODE, Backoff
-from node.concurrency.tasks import all_of
+from node.errors import NotFound, Refusal, Silent, Unavailable
+from node.tasks import all_of
 from node.wire.codec import Reply, Request
-from node.wire.errors import NotFound, Refusal, Silent, Unavailable
 from node.wire.transport import Envelope, Transport
 
 log = logging.getLogger(__name__)
@@ -24,30 +23,32 @@ log = logging.getLogger(__name__)
 Handler = Callable[[Any, float], Awaitable[Any]]
 """Takes a request and its deadline on the monotonic clock."""
 
+_RETRIES = 3
+
 
 class Peers:
     def __init__(self, members: Members, cluster: ClusterId, transport: Transport) -> None:
         self.members = members
         self.me = members.me
         self.cluster = cluster
-        self.config = ClusterConfig()
+        self.charter = Charter()
         self.absence: str | None = None
         """Why this node takes no part in a cluster now. It then makes and takes no calls."""
         self.transport = transport
         self.clock = Clock(time.time_ns, time.monotonic_ns, Random())
-        self.handlers: Mapping[type, Handler] = {}
+        self.handlers: dict[type, Handler] = {}
         self.watchers: list[Callable[[Placement], None]] = []
         """Called with the old placement when it changes."""
-        self.placement = Placement(members.roster(time.monotonic()))
+        self.placement = Placement(members.placed(), members.running(time.monotonic()))
         self.placed_at = time.monotonic()
-        """When a member last came or went."""
+        """When it last changed."""
         self._calls: dict[str, set[asyncio.Timeout]] = defaultdict(set)
         self._failing_since: dict[str, float] = {}
 
     @property
     def view_digest(self) -> str:
-        """Equal in processes that see the same members and the same config."""
-        return f"{self.placement.digest} {self.config.epoch} {self.config.stamp}"
+        """Equal in processes that see the same members and the same charter."""
+        return f"{self.placement.digest} {self.charter.epoch} {self.charter.stamp}"
 
     def require_membership(self) -> None:
         if self.absence:
@@ -69,12 +70,10 @@ class Peers:
     def review(self) -> None:
         """Bring the placement up to date with the member table."""
         old = self.placement
-        roster = self.members.roster(time.monotonic())
-        if roster == old.roster:
+        placed, running = self.members.placed(), self.members.running(time.monotonic())
+        if (placed, running) == (old.placed, old.running):
             return
-        self.placement, placed, running = Placement(roster), roster.placed, roster.running
-        if (placed, running) != (old.placed, old.running):
-            self.placed_at = time.monotonic()
+        self.placement, self.placed_at = Placement(placed, running), time.monotonic()
         for node in running - old.running:
             log.info("member up", extra={"member": node})
         for node in old.running - running:
@@ -124,48 +123,32 @@ class Peers:
         self.members.heard_from(node, time.monotonic())
         return reply
 
-    async def call_with_retry(
-        self, node: str, request: Request[Reply], deadline: float, until_moved: bool = False
-    ) -> Reply:
-        """As `call`, for a request that may be repeated.
-
-        With `until_moved`, a change of placement ends the retries, so that the caller can turn to
-        the new owner.
-        """
-        epoch, placement = self.config.epoch, self.placement
-        backoff = Backoff(min(time.monotonic() + SAME_NODE, deadline))
-        while True:
+    async def insist(self, node: str, request: Request[Reply], deadline: float) -> Reply:
+        """As `call`, for a request that may be repeated: a broken connection is tried again."""
+        epoch = self.charter.epoch
+        for _ in range(_RETRIES):
             try:
                 return await self.call(node, request, deadline)
-            except Refusal as refusal:
-                again = node in self.placement.running and await backoff.after(refusal)
-                moved = until_moved and placement is not self.placement
-                if not again or moved or epoch != self.config.epoch:
+            except Silent:
+                if epoch != self.charter.epoch:
                     raise
-                backoff = again
-
-    async def try_call(
-        self, node: str, request: Request[Reply], deadline: float, until_moved: bool = False
-    ) -> Reply | None:
-        """As `call_with_retry`, but a refusal is logged and gives None."""
-        try:
-            return await self.call_with_retry(node, request, deadline, until_moved)
-        except Refusal as refusal:
-            level = logging.DEBUG if isinstance(refusal, Unavailable) else logging.WARNING
-            log.log(level, "no reply", extra={"member": node, "reason": str(refusal)})
-            return None
+        return await self.call(node, request, deadline)
 
     async def call_each(
-        self, requests: Mapping[str, Request[Reply]], deadline: float, until_moved: bool = False
+        self, requests: Mapping[str, Request[Reply]], deadline: float
     ) -> dict[str, Reply]:
         """The replies of those that answered."""
-        replies: dict[str, Reply | None] = dict.fromkeys(requests)
+        replies = {}
 
         async def collect(node: str) -> None:
-            replies[node] = await self.try_call(node, requests[node], deadline, until_moved)
+            try:
+                replies[node] = await self.insist(node, requests[node], deadline)
+            except Refusal as refusal:
+                level = logging.DEBUG if isinstance(refusal, Unavailable) else logging.WARNING
+                log.log(level, "no reply", extra={"member": node, "reason": str(refusal)})
 
         await all_of(list(map(collect, requests)))
-        return {node: reply for node, reply in replies.items() if reply is not None}
+        return {node: replies[node] for node in requests if node in replies}
 
     def others(self, nodes: Iterable[str]) -> list[str]:
         return sorted(node for node in nodes if node != self.me)
@@ -178,14 +161,14 @@ class Peers:
             self.require_membership()
             if envelope.cluster != self.cluster.id:
                 raise Unavailable("this node is in another cluster")
-            if envelope.epoch != self.config.epoch:
+            if envelope.epoch != self.charter.epoch:
                 raise Unavailable("the cluster is being reset")
             self.members.heard_from(envelope.sender, now)
         return await self._handle(request, now + envelope.seconds)
 
     def _envelope(self, receiver: str, seconds: float) -> Envelope:
         cluster = self.cluster.id or "-"
-        return Envelope(self.me or "-", receiver, cluster, self.config.epoch, round(seconds, 3))
+        return Envelope(self.me or "-", receiver, cluster, self.charter.epoch, round(seconds, 3))
 
     def _handle(self, request: Request[Reply], deadline: float) -> Awaitable[Reply]:
         if type(request) not in self.handlers:

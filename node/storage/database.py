@@ -11,6 +11,7 @@ from typing import Any
 
 import orjson
 
+from node.errors import StartError
 from node.storage import schema
 from node.storage.migration import upgrade_database
 from node.storage.rows import (
@@ -25,7 +26,6 @@ from node.storage.rows import (
     anonymised,
 )
 from node.storage.schema import FORMAT, INDEXED, table_of
-from node.wire.errors import StartError
 
 _AT_ONCE = 128
 """Rows in one statement. Each statement must win the interpreter's lock back from other threads."""

@@ -16,16 +16,16 @@ from collections.abc import Callable, Collection, Iterable
 from math import inf
 from random import Random
 
-from node.arrays.keys import PARTITIONS
 from node.cluster.gossip import Gossip
 from node.cluster.peers import Peers
 from node.cluster.placement import Placement
-from node.concurrency.tasks import attempt
+from node.errors import Refusal, Unavailable
+from node.ids import PARTITIONS
 from node.storage.messages import Compare, Copy, Differ, Difference, Digests
 from node.storage.replication import Replication
 from node.storage.rows import NOTHING
 from node.storage.store import Store
-from node.wire.errors import Refusal, Unavailable
+from node.tasks import attempt
 
 PATROL_PERIOD, QUIET_PERIOD = 2.0, 20.0
 """Seconds between patrols. They slow down to the latter while no row and no member changes."""
@@ -64,6 +64,9 @@ class Repair:
         self._patrolled = -inf
         self._patrol_took = 0.0
         self.wake = asyncio.Event()
+        peers.watchers.append(self._replan)
+        peers.handlers[Compare] = self._compare
+        peers.handlers[Differ] = self._differ
 
     def is_current(self, partition: int) -> bool:
         return partition in self._store.whole and partition not in self._compared
@@ -87,7 +90,7 @@ class Repair:
         self._strays = True
         self.wake.set()
 
-    def follow_placement(self, old: Placement) -> None:
+    def _replan(self, old: Placement) -> None:
         new, me = self._peers.placement, self._peers.me
         before, self._held = self._held, new.held_by(me)
         self._compared = {p: nodes for p, nodes in self._compared.items() if p in self._held}
@@ -130,11 +133,11 @@ class Repair:
     @property
     def _next_patrol(self) -> float:
         peers = self._peers
-        unchanged_for = self._patrolled - max(self._store.merged_at, peers.placed_at)
+        calm = self._patrolled - max(self._store.merged_at, peers.placed_at)
         absent = peers.placement.placed - peers.placement.running
         if absent or self._compared or self._replication.lagging:
-            unchanged_for = 0
-        rest = max(PATROL_PERIOD, 10 * self._patrol_took, unchanged_for / 4)
+            calm = 0
+        rest = max(PATROL_PERIOD, 10 * self._patrol_took, calm / 4)
         return self._patrolled + min(rest, QUIET_PERIOD)
 
     async def _catch_up(self) -> None:
@@ -215,7 +218,7 @@ class Repair:
         Returns the partitions that are whole there.
         """
         peers, store = self._peers, self._store
-        epoch = peers.config.epoch
+        epoch = peers.charter.epoch
         theirs = await peers.call(node, Compare(partitions), time.monotonic() + _SECONDS)
         async with turn:
             mine, differing = await store.digests(partitions), []
@@ -241,18 +244,18 @@ class Repair:
         rows = await self._store.run(lambda db: db.rows({partition: wanted}))
         if difference.rows:
             await self._replication.commit(difference.rows, epoch)
-        if epoch != peers.config.epoch:
+        if epoch != peers.charter.epoch:
             raise Unavailable("the cluster is being reset")
         if rows:
             await peers.call(node, Copy(rows, is_repair=True), deadline)
 
-    async def compare(self, request: Compare, deadline: float) -> Digests:
+    async def _compare(self, request: Compare, deadline: float) -> Digests:
         before = self._store.whole
         digests = await self._store.digests(request.partitions)
         whole = list(before.intersection(self._store.whole, request.partitions))
         return Digests([digests[partition] for partition in request.partitions], whole)
 
-    async def differ(self, request: Differ, deadline: float) -> Difference:
+    async def _differ(self, request: Differ, deadline: float) -> Difference:
         partition, theirs = request.partition, request.owners
         mine = await self._store.run(lambda db: db.owner_digests(partition))
         owners = [owner for owner in mine | theirs if mine.get(owner) != theirs.get(owner)]

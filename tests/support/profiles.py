@@ -5,10 +5,9 @@ import pytest
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from node.arrays.keys import key_of
-from node.cluster.settings import Settings
-from node.engine.memory import MemoryCluster
-from node.neighbours.overlap import Overlap
+from node.memory import MemoryCluster
+from node.overlay.overlap import Overlap
+from node.settings import Settings
 from tests.support.equations import SIMILARITIES, thesis_similarity
 
 ITEMS = 12
@@ -82,20 +81,3 @@ def assert_current(cluster, profiles, least=0.99):
         expected = {n: thesis_similarity(profiles[user], profiles[n]) for n in others}
         assert others == pytest.approx(expected, abs=1e-5)
         assert cluster.neighbours(user).stable
-
-
-def assert_homes_agree(cluster, profiles):
-    """The homes hold exactly the owners' ratings, and every owner has its items' latest rows."""
-    engines = [engine for node, engine in cluster.engines.items() if node not in cluster.cut]
-    homed, models = [], {}
-    for engine in engines:
-        held = engine.items.profiles.batch(np.flatnonzero(engine.items.raters.used))
-        columns = held.users.repeat(held.lengths), held.items[held.columns], held.values
-        homed += zip(*(column.tolist() for column in columns), strict=True)
-        found = engine.learning.items.item_rows(held.items)
-        models |= zip(found.items.tolist(), found.models.tolist(), strict=True)
-    assert sorted(homed) == sorted((key_of(u), key_of(i), r) for u, i, r in rows(profiles))
-    for engine in engines:
-        items, copies = engine.users.items, engine.learning.users.copies
-        for slot in np.flatnonzero(items.count):
-            assert copies.model[slot].tolist() == models[items.keys[slot]]

@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
-from node.arrays.keys import keys_of
-from node.arrays.table import Table
-from node.cluster.placement import Placement
-from node.wire.steps import ask
+from node.engine.steps import ask
+from node.ids import keys_of
+from node.table import Table
 from tests.support.profiles import assert_current, circles_of, population, rows, settled
 
 STAYING = population(20, 20, 5)
@@ -54,7 +53,7 @@ def test_no_table_keeps_a_deleted_user_or_an_item_that_only_they_rated(loss):
         cluster.rate(rows(passing))
         cluster.link(list(zip(passing, reversed(passing), strict=True)))
         cluster.settle()
-        assert len(holding(cluster, names)) == 33
+        assert len(holding(cluster, names)) == 30
         delete(cluster, passing)
         cluster.settle()
         assert holding(cluster, names) == []
@@ -69,10 +68,12 @@ def test_rows_are_freed_though_a_write_arrives_during_every_feed():
         passing = {f"passing{turn}-{number}": {"i0": 3.0} for number in range(50)}
         cluster.rate(rows(passing))
         delete(cluster, passing)
-        feed = engine.feeds.compose(turn)[node]
-        cluster.rate([("u0", "i0", 1 + turn / 10)])
-        engine.feeds.settle(node, feed, node in cluster.run(node, ask({node: feed})))
-    assert len(engine.users.users) <= len(STAYING) + 50
+        steps, replies = engine.learning.tick(turn), None
+        with pytest.raises(StopIteration):
+            for number in range(100):
+                replies = cluster.run(node, ask(steps.send(replies)))
+                cluster.rate([("u0", "i0", 1 + (turn + number / 100) / 10)])
+    assert len(engine.state.own.users) <= len(STAYING) + 50
 
 
 def test_a_node_that_was_silent_during_a_deletion_still_hears_of_it():
@@ -117,7 +118,7 @@ def test_a_deleted_user_is_not_named_as_a_neighbour_while_gossip_has_yet_to_run(
 def test_nothing_is_kept_of_the_feed_of_a_retired_node():
     cluster = settled(STAYING)
     left = cluster.placement.placed - {"0"}
-    cluster.cut.add("0")
-    cluster.place(Placement.of(left, left))
+    cluster.placement = type(cluster.placement)(left, left)
+    cluster.fail_over(["0"])
     cluster.settle()
-    assert cluster.engines["1"].feeds._peers.keys() == left
+    assert cluster.engines["1"].feeds.heard.keys() == left
