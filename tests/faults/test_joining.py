@@ -11,6 +11,7 @@ import orjson
 import psutil
 import pytest
 
+from loadgen.process import START_SECONDS
 from tests.chaos.rig import Rig
 from tests.support.cluster import call, until
 from tests.support.faults import exported, fill, repeatedly, store
@@ -145,7 +146,7 @@ def test_listening_everywhere_advertises_a_public_address_or_says_why_it_cannot(
         command = [*isolated, "sh", "-c", script, "sh", *node]
         return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)
 
-    assert "give --advertise" in start("true").communicate(timeout=30)[1]
+    assert "give --advertise" in start("true").communicate(timeout=START_SECONDS)[1]
     with start("ip address add 203.0.113.5/24 dev lo") as node:
         first_line = node.stderr.readline()
         node.terminate()
