@@ -230,8 +230,8 @@ class Repair:
             for start in range(0, len(differing), _PARTITIONS_AT_ONCE):
                 group = differing[start : start + _PARTITIONS_AT_ONCE]
                 exchanges = (attempt(self._exchange(node, *one, epoch)) for one in group)
-                for refusal in filter(None, await asyncio.gather(*exchanges)):
-                    raise refusal
+                if refusals := [refusal for refusal in await asyncio.gather(*exchanges) if refusal]:
+                    raise refusals[0]
         return theirs.whole
 
     async def _exchange(

@@ -74,26 +74,36 @@ def test_parts_that_are_cut_off_past_every_timeout_merge_unaided(rig):
         assert client.ratings(lonely).keys() <= {"unacknowledged"}
 
 
-def test_a_write_that_was_held_up_and_given_up_does_not_undo_a_later_delete(rig):
-    fill(rig)
-    owner, gateway, *_ = rig.nodes
-    user = user_held_by(rig.nodes, owner)
-    rig.network.cut([gateway], [owner])
+def send_a_write_and_die(rig, gateway, user):
+    """The write waits in a cut link. Returns how many writes had been answered before it."""
     writes, answered = rig.network.requests["Write"], rig.network.answered["Write"]
     with gateway.client() as client, ThreadPoolExecutor(1) as pool:
         held_up = pool.submit(client.rate, user, "late", 5)
         until(lambda: rig.network.requests["Write"] > writes)
         gateway.kill()
         assert held_up.exception()
+    return answered
+
+
+def ratings_after_a_delete_and_the_late_write(rig, client, user, answered):
+    client.delete_rating(user, "late")
+    rig.network.delay = lambda: 1.5
+    rig.network.heal()
+    until(lambda: rig.network.answered["Write"] > answered)
+    return client.ratings(user)
+
+
+def test_a_write_that_was_held_up_and_given_up_does_not_undo_a_later_delete(rig):
+    fill(rig)
+    owner, gateway, *_ = rig.nodes
+    user = user_held_by(rig.nodes, owner)
+    rig.network.cut([gateway], [owner])
+    answered = send_a_write_and_die(rig, gateway, user)
     with owner.client() as client:
-        client.delete_rating(user, "late")
-        rig.network.delay = lambda: 1.5
-        rig.network.heal()
-        until(lambda: rig.network.answered["Write"] > answered)
-        assert "late" not in client.ratings(user)
+        assert "late" not in ratings_after_a_delete_and_the_late_write(rig, client, user, answered)
 
 
-def test_nor_does_one_from_a_fast_clock_that_was_sent_while_all_nodes_were_down(rig):
+def test_a_write_sent_by_a_fast_clock_while_all_nodes_were_down_does_not_undo_a_delete(rig):
     owner = rig.nodes[0]
     user = user_held_by(rig.nodes, owner)
     rig.door.restart(FAULT_SKEW="200000")
@@ -103,19 +113,10 @@ def test_nor_does_one_from_a_fast_clock_that_was_sent_while_all_nodes_were_down(
     for node in rig.nodes:
         node.kill()
     time.sleep(6)
-    writes, answered = rig.network.requests["Write"], rig.network.answered["Write"]
-    with rig.client() as client, ThreadPoolExecutor(1) as pool:
-        held_up = pool.submit(client.rate, user, "late", 5)
-        until(lambda: rig.network.requests["Write"] > writes)
-        rig.door.kill()
-        assert held_up.exception()
+    answered = send_a_write_and_die(rig, rig.door, user)
     rig.restart(rig.nodes)
     with owner.client(retries=12) as client:
-        client.delete_rating(user, "late")
-        rig.network.delay = lambda: 1.5
-        rig.network.heal()
-        until(lambda: rig.network.answered["Write"] > answered)
-        assert "late" not in client.ratings(user)
+        assert "late" not in ratings_after_a_delete_and_the_late_write(rig, client, user, answered)
     rig.door.restart(FAULT_SKEW="0")
 
 
