@@ -37,10 +37,12 @@ def command(
     if status.purpose == "evaluation":
         raise UserError(f"{client.url} holds an evaluation; empty it with `loadgen reset` first")
 
-    changes = settings.saved(ratings) if ratings and not status.ratings else {}
+    # The count is too low while a node is catching up.
+    has_ratings = status.ratings or not (status.complete or status.empty)
+    changes = settings.saved(ratings) if ratings and not has_ratings else {}
     if ratings and changes:
         say(f"Settings come from {settings.beside(ratings)}")
-    if status.ratings:
+    if has_ratings:
         scale = _fixed_scale(client, scale)
     elif scale is None and "scale" in changes:
         scale = settings.check(changes).scale
@@ -57,7 +59,7 @@ def command(
     if items:
         catalogue = read_items(items, columns, skip_bad_rows)
 
-    if scale and not status.ratings:
+    if scale and not has_ratings:
         settings.check({"scale": scale})
         client.configure(**{**changes, "scale": scale})
     if scale:

@@ -97,6 +97,7 @@ class MockApi:
             "service": "trustmesh",
             "nodes": sum(one["state"] == "alive" for one in self.members),
             "empty": not any(counts.values()),
+            "complete": True,
             "settled": self.settled,
             "purpose": self.purpose,
             "epoch": str(self.epochs),

@@ -47,6 +47,14 @@ def test_a_cluster_with_ratings_keeps_its_scale(api, load, write):
     assert not writes(api)
 
 
+def test_a_cluster_whose_ratings_are_not_counted_yet_keeps_its_scale(api, load):
+    api.settings["scale"] = [2, 3]
+    catching_up = api.get_status(None) | {"empty": False, "complete": False}
+    api.script["GET /status"].append((200, catching_up))
+    assert "off the scale 2 to 3" in load("--dataset", "synthetic:50")[2]
+    assert not writes(api)
+
+
 def test_a_fault_in_any_file_stops_everything(api, load, write, tmp_path):
     good = write("r.csv", "user,item,rating", "a,b,3")
     stray = write("s.csv", "user,item,rating", "a,b,3", "a,c,55", "a,d,4")
