@@ -1,1 +1,1 @@
-"""A trustmesh node. docs/architecture.md lists its packages."""
+"""The daemon: overlay, trust, prediction, cluster, storage, wire format and HTTP."""

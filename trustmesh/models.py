@@ -33,7 +33,7 @@ class Prediction(_Answer):
     """own, neighbours, recursive, item, user, global or none."""
     support: int
     partial: bool
-    """A node that was needed did not answer in time, or the model is being rebuilt."""
+    """A node that was needed did not answer in time."""
     method: str
     explanation: dict[str, Any] | None
 
@@ -110,11 +110,9 @@ class Member(_Answer):
     users: int | None
     ratings: int | None
     stored_rows: int | None
-    """The rows on the node's disk, including replicas."""
-    fed_ratings: int | None
-    """The ratings that it has been sent as their items' home, since it started."""
+    """Copies included."""
     cached_ratings: int | None
-    """The ratings in the node's cached profiles of its users and their neighbours."""
+    """In the profiles that it keeps of its users and their neighbours."""
     pending: int | None
     rounds: int | None
     messages: int | None
@@ -128,7 +126,7 @@ class Member(_Answer):
 class Status(_Answer):
     service: str
     nodes: int
-    """The number of live nodes."""
+    """Live ones."""
     users: int
     ratings: int
     items: int
@@ -143,7 +141,7 @@ class Status(_Answer):
     sweeps: int
     messages: int
     bytes: int
-    """The bytes sent between nodes since the last reset. `messages` counts the same traffic."""
+    """Like `messages`, between nodes and since the last reset."""
     purpose: str
     """live or evaluation."""
     epoch: str

@@ -1,4 +1,4 @@
-"""The speed of aiohttp and SQLite alone. Run as a program, this is the bare aiohttp server."""
+"""What the libraries underneath can do with nothing on top. As a program, it is the bare server."""
 
 import os
 import socket

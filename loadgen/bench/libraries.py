@@ -16,10 +16,10 @@ from pathlib import Path
 from typing import Any
 
 Frame = Any
-"""A pandas DataFrame. pandas is installed with the libraries, and imported only when one runs."""
+"""Of pandas, which the libraries bring."""
 Scale = tuple[float, float]
 Trainer = Callable[[Frame], Callable[[Frame], Frame]]
-"""A trainer takes the training ratings, and returns a function that predicts pairs."""
+"""Takes the training ratings, and gives what answers the pairs."""
 
 TOP = 10
 

@@ -1,4 +1,4 @@
-"""Scores a cluster's answers. Failed requests count as unanswered, and are not left out."""
+"""From a cluster's answers to the figures of a report. A failure stays in every denominator."""
 
 from dataclasses import asdict
 from functools import cached_property
@@ -12,8 +12,7 @@ from loadgen.data.matrix import Indexed
 from loadgen.data.ratings import Scale
 from loadgen.evaluation import metrics
 from loadgen.evaluation.baselines import BASELINES, popular
-from node.arrays import Floats, Ints
-from node.arrays.ragged import row_numbers, spans
+from node.arrays import Floats, Ints, row_numbers, spans
 
 FEW_RATINGS = 5
 """Users with fewer training ratings than this, or none, are also reported apart."""
@@ -48,7 +47,7 @@ class Scorer:
                 name: count / len(basis)
                 for name, count in basis.value_counts().sort("basis").rows()
             },
-            **_failure_counts(answers),
+            **_shortfall(answers),
         }
 
     def baselines(self) -> dict[str, dict[str, Any]]:
@@ -59,7 +58,7 @@ class Scorer:
 
     @cached_property
     def ranked_users(self) -> pl.Series:
-        """The users with ratings in both parts. The ranking measures are means over them."""
+        """Those with ratings in both parts: whom the ranking measures are means over."""
         return self._train.users.gather(self._ranked_codes)
 
     def recommendations(self, answers: pl.DataFrame, n: int) -> dict[str, Any]:
@@ -69,14 +68,14 @@ class Scorer:
         _, items = self._train.codes(lists.filter(lengths > 0).explode("item"))
         offered = np.full((lists.height, n), -1)
         offered[row_numbers(lengths), spans(np.zeros_like(lengths), lengths)] = items
-        most_popular = popular(self._train.matrix, self._ranked_codes, n)
+        usual = popular(self._train.matrix, self._ranked_codes, n)
         held_out = self._held_out()
         return {
             "n": n,
             "users": lists.height,
             "recommend": asdict(metrics.ranking(offered, held_out, self._scale)),
-            "popular": asdict(metrics.ranking(most_popular, held_out, self._scale)),
-            **_failure_counts(answers),
+            "popular": asdict(metrics.ranking(usual, held_out, self._scale)),
+            **_shortfall(answers),
         }
 
     @cached_property
@@ -105,5 +104,5 @@ class Scorer:
         return {**over(slice(None)), "few_ratings": few}
 
 
-def _failure_counts(answers: pl.DataFrame) -> dict[str, int]:
+def _shortfall(answers: pl.DataFrame) -> dict[str, int]:
     return {"partial": int(answers["partial"].sum()), "failed": answers["error"].count()}

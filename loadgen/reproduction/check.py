@@ -33,10 +33,7 @@ def on_processes(experiment: Experiment) -> Row:
 
 
 def against_memory(experiment: Experiment, points: pl.DataFrame, real: Row) -> Row:
-    """Compare the result on processes with the same point in memory.
-
-    Gossip runs in a different order on processes, so the bound widens when few pairs are predicted.
-    """
+    """Gossip takes other turns on processes, so the bound allows for chance in few pairs."""
     memory = points.filter(
         seed=experiment.seeds[0],
         distance="thesis",

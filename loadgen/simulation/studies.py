@@ -33,8 +33,7 @@ def _by_degree(title: str, variants: Mapping[str, Settings]) -> Study:
 
 
 _DENSITIES = (0.5, 1, 2, 3, 4, 6, 8)
-# Liars are studied among agents of one taste. With two opposite profiles, a liar would look like
-# just another agent of the other profile.
+# Beside two opposite profiles a liar is only one more agent of the other taste.
 _ONE_TASTE = {"profiles": 2, "share": 1.0}
 
 STUDIES = {
@@ -103,7 +102,7 @@ class Point:
     answered: float | None = None
 
 
-class RunCache:
+class Laboratory:
     """Runs each model once for each seed, however many studies share it."""
 
     def __init__(self, base: Model, seeds: Sequence[int]) -> None:

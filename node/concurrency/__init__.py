@@ -1,1 +1,0 @@
-"""Background tasks and batching, on asyncio."""

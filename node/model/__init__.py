@@ -1,1 +1,0 @@
-"""The `blend` model: its mathematics, and how owners and homes learn it together."""

@@ -1,1 +1,0 @@
-"""Answers for callers: predictions, lists and explanations."""
