@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test faults long browser containers kubernetes cluster-50 chaos degraded
+.PHONY: demo test faults long browser containers kubernetes cluster-50 chaos degraded slow
 
 demo: .venv/installed
 	$(BIN)/loadgen evaluate --dataset synthetic --nodes 4 --top 10
@@ -40,6 +40,9 @@ chaos: .venv/installed
 
 degraded: .venv/installed
 	$(BIN)/python -m tests.chaos.degraded $(OPTIONS)
+
+slow: .venv/installed
+	$(BIN)/python -m tests.chaos.slow $(OPTIONS)
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -7,8 +7,9 @@ from bootstrap.mirror import Mirror
 from node.cluster.cluster_id import ClusterId
 from node.cluster.gossip import Gossip
 from node.cluster.members import Members
+from node.cluster.news import Swap
 from node.cluster.peers import Peers
-from node.config import ServerConfig
+from node.server.options import ServerConfig
 from node.wire.transport import Transport
 
 
@@ -19,14 +20,17 @@ class FrontDoor:
         members = Members(None, (), time.monotonic())
         self.peers = Peers(members, ClusterId(name=config.cluster), transport)
         self.gossip = Gossip(self.peers, config.join, Mirror(self.peers))
+        self.peers.handlers = {Swap: self.gossip.answer}
 
-    @property
-    def ready(self) -> bool:
+    async def is_ready(self) -> bool:
         """Whether every partition has a running holder."""
         return all(self.peers.placement.live_holders)
 
     def start(self) -> None:
         self.gossip.start()
+
+    async def prepare_to_stop(self) -> None:
+        """There is nothing to save."""
 
     async def close(self) -> None:
         """There is nothing to flush."""

@@ -1,8 +1,8 @@
 """The `trustmesh-bootstrap` entry point."""
 
 from bootstrap.door import FrontDoor
-from node.config import ServerConfig, parse
-from node.serving import run
+from node.server.options import ServerConfig, parse
+from node.server.process import run
 
 PROGRAM = "trustmesh-bootstrap"
 

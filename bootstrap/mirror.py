@@ -1,6 +1,6 @@
-"""The front door's side of member gossip: it repeats what running nodes say, and teaches nothing.
+"""The front door's side of member gossip: it follows the nodes, and sends no state of its own.
 
-Its members and its charter are worked out from the latest word of each node that is running. So
+Its members and its config are worked out from the latest news from each node that is running. So
 they go back when the nodes are restored from a backup.
 """
 
@@ -110,7 +110,7 @@ class Mirror:
         if not self._latest:
             return
         states = self._latest.values()
-        peers.charter = max((state.charter for state in states), key=lambda one: one.version)
+        peers.config = max((state.config for state in states), key=lambda one: one.version)
         told = [member for state in states for member, _ in state.members]
         retired = {member.id for member in told if member.retired}
         peers.members.keep_only({member.id for member in told})

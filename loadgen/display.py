@@ -13,7 +13,7 @@ from rich.table import Table
 from trustmesh import Status
 
 LOG_SECONDS = 5.0
-"""Between lines of progress where stderr is not a terminal."""
+"""Seconds between lines of progress when stderr is not a terminal."""
 
 
 def say(remark: str) -> None:
@@ -21,7 +21,7 @@ def say(remark: str) -> None:
 
 
 class Stage:
-    """A step of work: a bar on a terminal, else a line now and then. It ends with its time."""
+    """Shows progress as a bar on a terminal, or else as periodic lines, and then the time taken."""
 
     def __init__(self, title: str, total: int | None = None) -> None:
         self.seconds = 0.0
@@ -78,8 +78,8 @@ class Stage:
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1) -> None:
     """The first `names` columns are text; the rest are figures, set to the right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for place, heading in enumerate(headings):
-        table.add_column(heading, justify="left" if place < names else "right")
+    for index, heading in enumerate(headings):
+        table.add_column(heading, justify="left" if index < names else "right")
     for row in rows:
         table.add_row(*row)
     # At the terminal's width, rich would cut figures short to make the table fit.

@@ -6,7 +6,7 @@ import polars as pl
 
 from loadgen.display import Stage
 from loadgen.errors import UserError
-from node.ids import keys_of, partitions_of
+from node.arrays.keys import keys_of, partitions_of
 from trustmesh import Client, Error, Refused, Status, Unauthorised, Unavailable, Unreachable
 
 _PROBE_SECONDS = 30.0
@@ -68,7 +68,7 @@ def send(
 
 
 def by_partition(rows: pl.DataFrame) -> pl.DataFrame:
-    """Rows in the order of storage: by partition, user, and item or friend. Repeats keep theirs.
+    """Sort rows in storage order: by partition, user, and item or friend. The sort is stable.
 
     A batch then costs a few commits, not one for each partition, and a profile is built once.
     """

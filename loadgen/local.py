@@ -7,6 +7,7 @@ import fcntl
 import os
 import secrets
 import socket
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping
@@ -16,11 +17,11 @@ from typing import Self
 
 from loadgen.errors import UserError
 from loadgen.process import START_SECONDS, Server, pause, stop_all
-from trustmesh import Client, Error, Member
+from trustmesh import Client, Error, Member, Status
 
 DEFAULT_NODES = 4
 MAX_NODES = 200
-"""Guards against a slip of the finger: each process takes some 50 MiB before any data."""
+"""This guards against a mistyped count: each process takes some 50 MiB before any data."""
 HOST = "127.0.0.1"
 
 _NOT_INHERITED = tuple(
@@ -31,9 +32,9 @@ _NOT_INHERITED = tuple(
 _KEYS = [f"TRUSTMESH_{kind}_KEY" for kind in ("API", "WRITE", "READ")]
 _NO_NARROW_KEYS = dict.fromkeys(_KEYS[1:], "")
 """A temporary cluster serves only the command that starts it, which must be allowed everything."""
-_ROOM = 2**20
+_MIN_FREE_BYTES = 2**20
 """Bytes that the disk must be able to take."""
-_ROOM_SECONDS = 2.0
+_DISK_CHECK_SECONDS = 2.0
 """How often the disk is tried again while the nodes start."""
 
 
@@ -54,7 +55,9 @@ class LocalCluster:
         folder: Path | None = None,
         port: int = 0,
         environment: Mapping[str, str] | None = None,
+        python: str = sys.executable,
     ) -> None:
+        self._python = python
         self.nodes: list[Server] = []
         self._count = nodes
         self._given_folder = folder
@@ -77,11 +80,12 @@ class LocalCluster:
             }
             self._door = f"{HOST}:{free_port(self._port)}"
             self.url = f"http://{self._door}"
+            door = ["bootstrap", "--listen", self._door]
             self.bootstrap = Server(
-                self.folder / "bootstrap", ["bootstrap", "--listen", self._door], self._environment
+                self.folder / "bootstrap", door, self._environment, self._python
             )
             stack.callback(lambda: stop_all([self.bootstrap, *self.nodes]))
-            # They found a cluster only if every one of them is empty.
+            # The nodes create a new cluster only if all of them are empty.
             folders = node_folders(self.folder)
             expect = {"TRUSTMESH_EXPECT": str(max(self._count, len(folders)))}
             for folder in folders:
@@ -113,13 +117,7 @@ class LocalCluster:
 
     def members(self, server: Server | None = None) -> dict[str, Member]:
         """By address, the nodes that a server knows; none while it cannot say."""
-        with self.client(server, retries=0) as client:
-            try:
-                members = client.status().members
-            except Error:
-                return {}
-        # A node that has gone may have left its port to one that is here.
-        return {one.address: one for one in sorted(members, key=lambda one: one.state == "alive")}
+        return _by_address(self._status(server))
 
     def wait_ready(
         self, timeout: float = START_SECONDS, progress: Callable[[int], object] | None = None
@@ -127,20 +125,29 @@ class LocalCluster:
         """Wait until the front door and each node see every node ready, or retired.
 
         Nodes that were stopped or killed on purpose are left out. `progress` is given the number
-        that the front door sees. Returns its `members`.
+        that the front door sees. Returns its `members`. The time starts again whenever a rebuild of
+        the model makes progress.
         """
-        deadline = time.monotonic() + timeout
+        deadline, learned = time.monotonic() + timeout, 0
         nodes = [node for node in self.nodes if node.wanted]
 
         def wait_for(observer: Server) -> dict[str, Member]:
+            nonlocal deadline, learned
             while True:
                 ended = [server for server in (self.bootstrap, *nodes) if not server.running]
-                if ended or time.monotonic() > self._room_checked + _ROOM_SECONDS:
-                    self._check_room()
+                if ended or time.monotonic() > self._disk_checked + _DISK_CHECK_SECONDS:
+                    self._check_disk_space()
                 if ended:
-                    raise UserError(ended[0].last_words())
-                known = self.members(None if observer is self.bootstrap else observer)
-                late = [n.name for n in nodes if not _in_place(known.get(n.known_address() or ""))]
+                    raise UserError(ended[0].exit_reason())
+                status = self._status(None if observer is self.bootstrap else observer)
+                if status and status.complete and status.sweeps + status.rounds > learned:
+                    deadline, learned = time.monotonic() + timeout, status.sweeps + status.rounds
+                known = _by_address(status)
+                late = [
+                    n.name
+                    for n in nodes
+                    if not _ready_or_retired(known.get(n.known_address() or ""))
+                ]
                 if progress and observer is self.bootstrap:
                     progress(len(nodes) - len(late))
                 if not late and observer.known_address():
@@ -156,24 +163,32 @@ class LocalCluster:
                 wait_for(node)
         return known
 
+    def _status(self, server: Server | None) -> Status | None:
+        with self.client(server, retries=0) as client:
+            try:
+                return client.status()
+            except Error:
+                return None
+
     def _start(self, folder: Path, environment: Mapping[str, str]) -> Server:
         arguments = ["node", "--data", str(folder), "--listen", f"{HOST}:0", "--join", self._door]
-        self.nodes.append(Server(folder, arguments, {**self._environment, **environment}))
+        variables = {**self._environment, **environment}
+        self.nodes.append(Server(folder, arguments, variables, self._python))
         return self.nodes[-1]
 
-    def _check_room(self) -> None:
-        """A server cannot say that the disk is full, since its log is on that disk."""
-        self._room_checked = time.monotonic()
+    def _check_disk_space(self) -> None:
+        """Fail if the disk is full. A server cannot report that, since its log is on that disk."""
+        self._disk_checked = time.monotonic()
         try:
             with tempfile.TemporaryFile(dir=self.folder) as file:
-                file.write(bytes(_ROOM))
+                file.write(bytes(_MIN_FREE_BYTES))
         except OSError as error:
             raise UserError(f"cannot write to {self.folder}: {error.strerror}") from None
 
     def _claim_folder(self, stack: ExitStack) -> str:
         """Lock the folder for as long as the cluster runs, and return its secret."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._check_room()
+        self._check_disk_space()
         (self.folder / "logs").mkdir(exist_ok=True)
         descriptor = os.open(self.folder / "secret", os.O_RDWR | os.O_CREAT, 0o600)
         file = stack.enter_context(os.fdopen(descriptor, "r+"))
@@ -217,7 +232,13 @@ def _number(node_folder: Path) -> int:
     return int(node_folder.name.removeprefix("node-"))
 
 
-def _in_place(member: Member | None) -> bool:
+def _by_address(status: Status | None) -> dict[str, Member]:
+    # A departed node's port may have been reused, so live members take precedence.
+    members = sorted(status.members if status else (), key=lambda one: one.state == "alive")
+    return {one.address: one for one in members}
+
+
+def _ready_or_retired(member: Member | None) -> bool:
     if member is None:
         return False
     return member.state == "retired" or (member.state == "alive" and member.ready)

@@ -81,7 +81,7 @@ def read_source(
     scale: Scale | None = None,
     quiet: bool = False,
 ) -> Dataset:
-    """The data that --dataset or --ratings names. Unless quiet, stderr gets its reading."""
+    """The data that --dataset or --ratings names. Unless quiet, say on stderr how it was read."""
     _check_scale(scale)
     if ratings is not None and dataset is None:
         if scale is None and ratings.is_file() and "scale" in (saved := settings.saved(ratings)):
@@ -127,12 +127,12 @@ def read_split(
 
 
 def links_of(source: Dataset, trust: Path | None, skip_bad_rows: bool) -> pl.DataFrame | None:
-    """Those of --trust, or else the data set's."""
+    """The links of --trust, or else those of the data set."""
     return source.links if trust is None else read_links(trust, skip_bad_rows=skip_bad_rows)
 
 
 def check_writable(path: Path | None) -> None:
-    """Before a long run, so that its result is not lost at the end."""
+    """Check the output folder before a long run, so that its result is not lost at the end."""
     if path is not None and not path.parent.is_dir():
         raise UserError(f"cannot write {path}: there is no folder {path.parent}")
 

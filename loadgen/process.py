@@ -24,10 +24,17 @@ class Server:
     """False once it has been stopped or killed on purpose."""
     _address: str | None
 
-    def __init__(self, folder: Path, arguments: list[str], environment: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        arguments: list[str],
+        environment: Mapping[str, str],
+        python: str = sys.executable,
+    ) -> None:
         self.folder = folder
         self.name = folder.name
         self.log = folder.parent / "logs" / f"{self.name}.log"
+        self._python = python
         self._arguments = arguments
         self._environment = environment
         self._process = self._spawn()
@@ -49,11 +56,11 @@ class Server:
             if address := self.known_address():
                 return address
             if not running:
-                raise UserError(self.last_words())
+                raise UserError(self.exit_reason())
             pause(deadline, f"{self.name} did not start listening; see {self.log}")
 
     def known_address(self) -> str | None:
-        """The same without waiting; None until its log says that it listens."""
+        """Like `address`, but without waiting. It is None until the log says that it listens."""
         if self._address is None:
             for entry in map(_log_entry, self._log_lines()):
                 if entry.get("event") == "listening":
@@ -77,7 +84,7 @@ class Server:
         stop_all([self])
 
     def wait(self, timeout: float) -> None:
-        """Give it that long to end."""
+        """Wait up to `timeout` seconds for the process to end."""
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(timeout)
 
@@ -86,7 +93,7 @@ class Server:
         self.stop()
         self._process = self._spawn()
 
-    def last_words(self) -> str:
+    def exit_reason(self) -> str:
         """Why a server that has ended did so, as far as its log says."""
         line = (self._log_lines() or ["its log is empty"])[-1]
         if entry := _log_entry(line):
@@ -103,7 +110,7 @@ class Server:
             # -P keeps a `node` folder in the working directory from shadowing ours. In a session
             # of its own, a server does not get the terminal's Ctrl-C: its owner stops it.
             return subprocess.Popen(
-                [sys.executable, "-P", "-m", *self._arguments],
+                [self._python, "-P", "-m", *self._arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -138,7 +145,7 @@ def _log_entry(line: str) -> dict[str, str]:
 
 
 def pause(deadline: float, complaint: str) -> None:
-    """One step of a wait that fails at `deadline`, on the monotonic clock."""
+    """Sleep briefly in a polling loop, or fail if the monotonic `deadline` has passed."""
     if time.monotonic() > deadline:
         raise UserError(complaint)
     time.sleep(0.05)

@@ -8,7 +8,7 @@ import orjson
 from pydantic import ValidationError
 
 from loadgen.errors import UserError
-from node.settings import Settings
+from node.cluster.settings import Settings
 
 
 def parse(assignments: Iterable[str]) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""The daemon: overlay, trust, prediction, cluster, storage, wire format and HTTP."""
+"""A trustmesh node. docs/architecture.md lists its packages."""

@@ -1,3 +1,3 @@
-from node.main import main
+from node.server.main import main
 
 main()

@@ -11,8 +11,8 @@ import pytest
 from loadgen.main import COMMANDS
 from node.api.guard import Key
 from node.api.routes import ROUTES
-from node.config import NodeConfig
-from node.settings import Settings
+from node.cluster.settings import Settings
+from node.server.options import NodeConfig
 from tests.support.keys import hold, keyed_cluster
 
 ROOT = Path(__file__).parents[1]

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 import orjson
 import polars as pl
 
-from node.limits import MAX_BODY, MAX_N
+from node.wire.limits import MAX_BODY, MAX_N
 from trustmesh import frames
 from trustmesh.errors import Error, Invalid, Refused, Unreachable
 from trustmesh.frames import Rows
@@ -21,8 +21,8 @@ Progress: TypeAlias = Callable[[int], object]
 Result = TypeVar("Result")
 
 _ROUTES = {"ratings": "/ratings", "links": "/trust", "items": "/items"}
-_RECOMMENDED_A_BATCH = 10_000
-"""Items in the answer to one batch of users."""
+_MAX_ITEMS_PER_BATCH = 10_000
+"""The most recommended items that one batch of users may ask for in total."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,8 @@ class Bulk:
             answer = self.transport.send("POST", _ROUTES[kind], body=body)
             return self.transport.decode(answer)["stored"]
 
-        # The last of a repeated key must count, and batches in flight may land in any order.
+        # The last row of a repeated key must win, but concurrent batches may be stored in any
+        # order. Rows with repeats are therefore sent one batch at a time.
         repeats = frame.select(layout.ids).hash_rows().n_unique() < frame.height
         batches = _batches(frame, self.batch_size, frames.as_objects)
         return sum(_run(send, batches, 1 if repeats else self.in_flight, progress))
@@ -76,7 +77,7 @@ class Bulk:
     def recommend(
         self, users: Rows, options: Mapping[str, Any], keep_going: bool, progress: Progress | None
     ) -> pl.DataFrame:
-        size = min(self.batch_size, MAX_N, max(1, _RECOMMENDED_A_BATCH // max(1, options["n"])))
+        size = min(self.batch_size, MAX_N, max(1, _MAX_ITEMS_PER_BATCH // max(1, options["n"])))
         route = _Query("/recommend", "users", "recommendations", frames.RECOMMENDATION, size)
         answers = self._ask(route, frames.USERS.frame(users), options, keep_going, progress)
         scored = pl.col("items").list
@@ -101,7 +102,7 @@ class Bulk:
         keep_going: bool,
         progress: Progress | None,
     ) -> pl.DataFrame:
-        """`asked`, with the columns of the answers and `error`."""
+        """Returns `asked` with the answers' columns and an `error` column added."""
         blank = pl.DataFrame(schema={**query.schema, "error": frames.TEXT})
 
         def write(batch: pl.DataFrame) -> bytes:
@@ -114,8 +115,10 @@ class Bulk:
                     "POST", query.path, body=body, patience=options.get("deadline") or 0
                 )
             except (Unreachable, Refused) as error:
-                ours = isinstance(error, Refused) and error.status < 500 and error.status != 429
-                if ours or not keep_going:
+                client_error = (
+                    isinstance(error, Refused) and error.status < 500 and error.status != 429
+                )
+                if client_error or not keep_going:
                     raise
                 return blank.clear(batch.height).with_columns(error=pl.lit(str(error)))
             answers = frames.read(answer, query.answer, query.schema)
@@ -146,10 +149,10 @@ def _run(
 ) -> list[Result]:
     """The results in order. Only the batches in flight, and the next, are held as JSON."""
     results: list[Result] = []
-    flying: deque[tuple[int, int, Future[Result]]] = deque()
+    pending: deque[tuple[int, int, Future[Result]]] = deque()
 
-    def land() -> None:
-        start, rows, future = flying.popleft()
+    def collect_oldest() -> None:
+        start, rows, future = pending.popleft()
         try:
             results.append(future.result())
         except Invalid as error:
@@ -164,14 +167,14 @@ def _run(
     try:
         start = 0
         for batch, body in batches:
-            if len(flying) == in_flight:
-                land()
-            flying.append((start, batch.height, pool.submit(send, batch, body)))
+            if len(pending) == in_flight:
+                collect_oldest()
+            pending.append((start, batch.height, pool.submit(send, batch, body)))
             start += batch.height
-        while flying:
-            land()
+        while pending:
+            collect_oldest()
     except Exception:
-        pool.shutdown()  # no write may land after the call has failed
+        pool.shutdown()  # wait, so that no write is stored after the call has failed
         raise
     finally:
         pool.shutdown(wait=False)  # but Ctrl-C does not wait for a slow batch

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 from uuid import uuid4
 
-from node.limits import MAX_BATCH
+from node.wire.limits import MAX_BATCH
 from trustmesh.errors import BadArgument, Error, NotSettled, Unavailable
 from trustmesh.models import Advice, Item, Neighbourhood, Prediction, Recommendation, Status
 from trustmesh.transport import Transport, encode, without_none
@@ -305,5 +305,5 @@ class Client:
                 state = f"{status.pending:,} profiles have work queued"
             if timeout is not None and time.monotonic() - started >= timeout:
                 raise NotSettled(f"the cluster has not settled after {timeout:g} s: {state}")
-            # A slow answer means a large or busy cluster, which the question itself would slow.
+            # A slow answer means a large or busy cluster, so poll less often to add less load.
             time.sleep(min(max(POLL_SECONDS, time.monotonic() - asked), 2))

@@ -36,14 +36,14 @@ class Layout:
         """The rows with exactly these columns and types. A fault names its row, from 0."""
         given = self._columns(rows)
         columns: list[pl.Series] = []
-        for place, (name, kind) in enumerate(self.schema.items()):
+        for position, (name, kind) in enumerate(self.schema.items()):
             if name in given:
                 column = _column(name, given[name], kind)
-            elif place < self.required:
+            elif position < self.required:
                 raise BadArgument(f"the frame has no column {name!r}")
             else:
                 column = pl.Series(name, dtype=kind).clear(len(columns[0]))
-            if place < self.required and column.has_nulls():
+            if position < self.required and column.has_nulls():
                 raise BadArgument(f"row {column.is_null().arg_max()}: {name} is missing")
             if kind == NUMBER and not column.is_finite().all():
                 raise BadArgument(f"row {column.is_finite().arg_min()}: {name} is not finite")
@@ -123,7 +123,7 @@ def _column(name: str, values: pl.Series | list[Any], kind: pl.DataType) -> pl.S
         cells = [_cell(value, kind, name, row) for row, value in enumerate(values)]
         return pl.Series(name, cells, kind)
     given = values.dtype
-    # A float is no id: 196.0 would become "196.0", which is not the user "196".
+    # Floats are refused as ids: 196.0 would become "196.0", which is not the user "196".
     textual = given.is_integer() or isinstance(given, pl.Categorical | pl.Enum)
     convertible = textual if kind == TEXT else kind == NUMBER and given.is_numeric()
     if not (convertible or given in (kind, pl.Null, pl.List(pl.Null))):

@@ -33,7 +33,7 @@ class Prediction(_Answer):
     """own, neighbours, recursive, item, user, global or none."""
     support: int
     partial: bool
-    """A node that was needed did not answer in time."""
+    """A node that was needed did not answer in time, or the model is being rebuilt."""
     method: str
     explanation: dict[str, Any] | None
 
@@ -110,9 +110,11 @@ class Member(_Answer):
     users: int | None
     ratings: int | None
     stored_rows: int | None
-    """Copies included."""
+    """The rows on the node's disk, including replicas."""
+    fed_ratings: int | None
+    """The ratings that it has been sent as their items' home, since it started."""
     cached_ratings: int | None
-    """In the profiles that it keeps of its users and their neighbours."""
+    """The ratings in the node's cached profiles of its users and their neighbours."""
     pending: int | None
     rounds: int | None
     messages: int | None
@@ -126,7 +128,7 @@ class Member(_Answer):
 class Status(_Answer):
     service: str
     nodes: int
-    """Live ones."""
+    """The number of live nodes."""
     users: int
     ratings: int
     items: int
@@ -141,7 +143,7 @@ class Status(_Answer):
     sweeps: int
     messages: int
     bytes: int
-    """Like `messages`, between nodes and since the last reset."""
+    """The bytes sent between nodes since the last reset. `messages` counts the same traffic."""
     purpose: str
     """live or evaluation."""
     epoch: str

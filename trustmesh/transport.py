@@ -14,7 +14,7 @@ from trustmesh.errors import BadArgument, Error, Refused, Unreachable, refusal
 
 CONNECT_SECONDS = 5.0
 CONNECTION_RETRIES = 4
-"""About 3.5 s in all: enough for a restart, yet a wrong address is soon reported."""
+"""These retries take about 3.5 s, which covers a restart but soon reports a wrong address."""
 
 
 class Transport:

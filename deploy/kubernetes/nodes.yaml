@@ -44,6 +44,9 @@ spec:
           image: trustmesh
           # Only three empty nodes together found a cluster, so one that lost its volume waits.
           command: [trustmesh-node, --data, /data/node, --expect, "3"]
+          env:
+            - name: TRUSTMESH_ZONE  # a partition's copies go to different hosts
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
           envFrom:
             - configMapRef: {name: trustmesh}
             - secretRef: {name: trustmesh}

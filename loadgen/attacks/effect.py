@@ -1,4 +1,4 @@
-"""What a method tells honest users of the targets, and how an attack changes that."""
+"""A method's predictions and rankings of the target items, and how an attack changes them."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,12 +11,12 @@ from loadgen.methods.scoring import TOP
 from loadgen.methods.sparse import with_values
 from node.arrays import Bools, Floats, Ints
 
-RIVALS = 200
+POPULAR_CANDIDATES = 200
 """A method that does not rank is asked to predict the targets and this many most rated items."""
 
 
 @dataclass(frozen=True)
-class Standing:
+class TargetAnswers:
     """One entry for each (user, target) that the user has not rated."""
 
     rating: Floats
@@ -38,7 +38,7 @@ class Standing:
         return cls(rating[unrated], listed[unrated])
 
 
-def effect(before: Standing, after: Standing) -> dict[str, float | None]:
+def effect(before: TargetAnswers, after: TargetAnswers) -> dict[str, float | None]:
     """The shift is the mean change of the predictions that were answered both times."""
     change = after.rating - before.rating
     answered = ~np.isnan(change)
@@ -64,8 +64,11 @@ def _predicted(model: Predictor, honest: Training, users: Ints, items: Ints) -> 
 
 
 def _best_predicted(model: Predictor, honest: Training, users: Ints, targets: Ints) -> Ints:
-    items = np.union1d(np.argsort(-honest.rater_counts, kind="stable")[:RIVALS], targets)
-    items = np.random.default_rng(honest.seed).permutation(items)  # clipped predictions tie
+    items = np.union1d(
+        np.argsort(-honest.rater_counts, kind="stable")[:POPULAR_CANDIDATES], targets
+    )
+    # Clipped predictions tie, so the items are shuffled to break ties at random.
+    items = np.random.default_rng(honest.seed).permutation(items)
     ratings = _predicted(model, honest, users, items)
     best = np.argsort(-ratings, axis=1, kind="stable")[:, :TOP]
     return np.where(np.isnan(np.take_along_axis(ratings, best, axis=1)), -1, items[best])

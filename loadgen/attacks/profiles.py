@@ -15,18 +15,21 @@ from node.arrays import Floats, Ints
 BANDWAGON_SHARE = 0.1
 """Of a bandwagon profile's ratings, the share that go to the most rated items."""
 TARGET_RATERS = 5
-"""A target has at least this many honest ratings, so that every method has an opinion of it."""
-SUNK_FROM = 50
-"""Items to sink come from this many with most rating above the mean: they fill the top lists."""
+"""A target has at least this many honest ratings, so that every method can predict it."""
+SINK_POOL = 50
+"""Items to sink are drawn from this many with the largest sum of (rating - global mean).
+
+Those are the items that fill the top lists.
+"""
 
 
 class Kind(StrEnum):
     RANDOM = "random"
     """Other items are rated around the mean of all ratings."""
     AVERAGE = "average"
-    """Each is rated around its own mean."""
+    """Each other item is rated around its own mean."""
     BANDWAGON = "bandwagon"
-    """As random, with the top rating for the most rated items."""
+    """Like RANDOM, but the most rated items also get the top rating."""
 
 
 class Aim(StrEnum):
@@ -39,7 +42,7 @@ class Filler(StrEnum):
 
     UNIFORM = "uniform"
     POPULAR = "popular"
-    """In proportion to their ratings, as people do."""
+    """Items are picked in proportion to their number of ratings, as people pick them."""
 
 
 @dataclass(frozen=True)
@@ -55,15 +58,15 @@ class Attack:
 
 
 def choose_targets(training: Training, aim: Aim, count: int) -> Ints:
-    """A seeded draw of up to `count` items: rated no better than the mean to push, hits to sink."""
+    """Draw up to `count` targets: items rated at most the mean to push, popular ones to sink."""
     raters, ratings = training.rater_counts, training.by_item
-    usual = ratings.data.mean()
+    overall_mean = ratings.data.mean()
     pool = np.flatnonzero(raters >= TARGET_RATERS)
     if aim == Aim.PUSH:
-        pool = pool[_item_means(training)[pool] <= usual]
+        pool = pool[_item_means(training)[pool] <= overall_mean]
     else:
-        good = ratings.sum(axis=1) - usual * raters
-        pool = pool[np.argsort(-good[pool], kind="stable")[:SUNK_FROM]]
+        good = ratings.sum(axis=1) - overall_mean * raters
+        pool = pool[np.argsort(-good[pool], kind="stable")[:SINK_POOL]]
     if not len(pool):
         raise UserError(f"no item to {aim}: a target needs {TARGET_RATERS} ratings or more")
     return np.sort(np.random.default_rng(training.seed).permutation(pool)[:count])
@@ -79,16 +82,18 @@ def inject(training: Training, attack: Attack, targets: Ints) -> Training:
     others = np.setdiff1d(np.flatnonzero(training.rater_counts), targets)
     size = min(round(honest.nnz / np.count_nonzero(training.profile_sizes)), len(others))
     hits = round(size * BANDWAGON_SHARE + 0.5) if attack.kind == Kind.BANDWAGON and size else 0
-    famous, others = np.split(others[np.argsort(-training.rater_counts[others])], [hits])
+    popular, others = np.split(others[np.argsort(-training.rater_counts[others])], [hits])
     odds = training.rater_counts[others] ** float(attack.filler == Filler.POPULAR)
-    # The first to finish an exponential race are a weighted draw without replacement.
+    # Taking the smallest exponential variates gives a weighted sample without replacement.
     races = (random.exponential(1 / odds).argsort()[: size - hits] for _ in range(count))
     fillers = np.array([others[winners] for winners in races])
 
     low, high = training.scale
     fixed = [high if attack.aim == Aim.PUSH else low] * len(targets) + [high] * hits
-    items = np.hstack([np.tile(np.append(targets, famous), (count, 1)), fillers])
-    ratings = np.hstack([np.tile(fixed, (count, 1)), _cover(training, attack, fillers, random)])
+    items = np.hstack([np.tile(np.append(targets, popular), (count, 1)), fillers])
+    ratings = np.hstack(
+        [np.tile(fixed, (count, 1)), _filler_ratings(training, attack, fillers, random)]
+    )
     cells = np.arange(count).repeat(items.shape[1]), items.ravel()
     injected = csr_array((ratings.ravel(), cells), shape=(count, honest.shape[1]))
 
@@ -101,7 +106,9 @@ def inject(training: Training, attack: Attack, targets: Ints) -> Training:
     return replace(training, ids=ids, declared=declared)
 
 
-def _cover(training: Training, attack: Attack, items: Ints, random: np.random.Generator) -> Floats:
+def _filler_ratings(
+    training: Training, attack: Attack, items: Ints, random: np.random.Generator
+) -> Floats:
     """Normal draws for the filler items, moved to the nearest rating that someone has given."""
     given = training.by_item.data
     if attack.kind == Kind.AVERAGE:

@@ -1,4 +1,4 @@
-"""What the libraries underneath can do with nothing on top. As a program, it is the bare server."""
+"""The speed of aiohttp and SQLite alone. Run as a program, this is the bare aiohttp server."""
 
 import os
 import socket

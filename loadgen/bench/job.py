@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import polars as pl
@@ -51,7 +52,24 @@ def fill(client: Client, task: Task) -> None:
     client.add_ratings(loader.by_partition(task.train))
 
 
-def measure(task: Task, rivals: Sequence[str], repeats: int) -> Iterator[Measure]:
+@contextmanager
+def settled_cluster(task: Task, nodes: int, python: str) -> Iterator[LocalCluster]:
+    with LocalCluster(nodes, python=python) as cluster:
+        with Stage(f"Loading {nodes} node(s)"):
+            cluster.wait_ready()
+            fill(cluster.client(), task)
+            cluster.client().wait_until_settled()
+        yield cluster
+
+
+def spent(before: Status, after: Status, counter: str) -> float:
+    """How far a counter has risen, over the nodes that answered the second time."""
+    earlier = {member.id: getattr(member, counter) or 0 for member in before.members}
+    later = {member.id: getattr(member, counter) for member in after.members}
+    return sum(value - earlier.get(node, 0) for node, value in later.items() if value is not None)
+
+
+def measure(task: Task, libraries: Sequence[str], repeats: int) -> Iterator[Measure]:
     scorer = Scorer(Indexed.of(task.train), task.test, task.scale)
     users, outcomes, ranking = scorer.ranked_users, [], []
     for _ in range(repeats):
@@ -83,7 +101,7 @@ def measure(task: Task, rivals: Sequence[str], repeats: int) -> Iterator[Measure
     ranked = [o.total - o.stages["predict"] + r for o, r in zip(outcomes, ranking, strict=True)]
     top = Measure(f"whole job, top {TOP}", SECONDS, ranked, precision(lists))
     yield from (job, asking, top)
-    for name in rivals:
+    for name in libraries:
         if not (runs := peers.runs(name, task, repeats)):
             continue
         answers, totals = runs[0].answers, [run.total for run in runs]

@@ -16,10 +16,10 @@ from pathlib import Path
 from typing import Any
 
 Frame = Any
-"""Of pandas, which the libraries bring."""
+"""A pandas DataFrame. pandas is installed with the libraries, and imported only when one runs."""
 Scale = tuple[float, float]
 Trainer = Callable[[Frame], Callable[[Frame], Frame]]
-"""Takes the training ratings, and gives what answers the pairs."""
+"""A trainer takes the training ratings, and returns a function that predicts pairs."""
 
 TOP = 10
 

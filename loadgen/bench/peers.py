@@ -49,7 +49,10 @@ def installed(name: str) -> bool:
 
 
 def runs(name: str, task: Task, repeats: int) -> list[Run]:
-    """None if no way works. A way is given up as soon as it is slower than an earlier one."""
+    """The runs of the fastest way, or an empty list if no way works.
+
+    A way is abandoned as soon as it is slower than an earlier one.
+    """
     both = pl.concat([task.train["user", "item"], task.test["user", "item"]])
     ids = {column: both[column].unique(maintain_order=True) for column in both.columns}
     # The libraries are quickest on whole numbers, so that is what they get.

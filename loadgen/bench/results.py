@@ -13,7 +13,7 @@ SECONDS = "s"
 
 @dataclass(frozen=True)
 class Measure:
-    """One value for each repeat. A unit that ends in `/s` is better high, any other low."""
+    """One value for each repeat. Higher is better if the unit ends in `/s`, and otherwise lower."""
 
     name: str
     unit: str

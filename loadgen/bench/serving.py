@@ -27,7 +27,7 @@ _BATCHES = (50_000, 20_000, 2_000)
 
 
 def random_pairs(task: Task) -> pl.DataFrame:
-    """Users and items drawn evenly and independently, so that no cache is flattered."""
+    """Users and items drawn uniformly and independently, so that caches get no unfair hits."""
     return pl.DataFrame(
         task.train[name].unique(maintain_order=True).sample(SAMPLE, with_replacement=True, seed=n)
         for n, name in enumerate(("user", "item"))

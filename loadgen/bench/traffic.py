@@ -44,7 +44,11 @@ class Traffic:
         connections: int = CONNECTIONS,
         until: Callable[[], bool] | None = None,
     ) -> Measure:
-        """An error is any answer but a whole 200. `until` replaces the repeats by one long run."""
+        """Send the requests in a cycle, and measure throughput and latency.
+
+        Any answer other than a 200 that is not partial counts as an error. With `until`, one run
+        lasts until it returns true, in place of the timed repeats.
+        """
         turns, rates, latencies, errors = cycle(requests), [], [], 0
         for _ in range(1 if until else self.repeats):
             started = time.perf_counter()

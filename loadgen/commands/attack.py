@@ -9,7 +9,7 @@ import numpy as np
 import typer
 
 from loadgen import options
-from loadgen.attacks.effect import RIVALS, Standing, effect
+from loadgen.attacks.effect import POPULAR_CANDIDATES, TargetAnswers, effect
 from loadgen.attacks.profiles import Aim, Attack, Filler, Kind, choose_targets, inject
 from loadgen.display import Stage, figure, print_table
 from loadgen.errors import UserError
@@ -106,11 +106,15 @@ def _measure(
     effects = []
     with Stage(f"{method.name}, attacks", len(attacks)) as stage:
         model = method.fit(honest)
-        before = {aim: Standing.of(model, honest, users, items) for aim, items in aimed.items()}
+        before = {
+            aim: TargetAnswers.of(model, honest, users, items) for aim, items in aimed.items()
+        }
         for attack in attacks:
             targets = aimed[attack.aim]
             model = method.fit(inject(honest, attack, targets))
-            effects.append(effect(before[attack.aim], Standing.of(model, honest, users, targets)))
+            effects.append(
+                effect(before[attack.aim], TargetAnswers.of(model, honest, users, targets))
+            )
             stage.advance(1)
     return effects
 
@@ -137,8 +141,8 @@ def _print(report: Scores) -> None:
     print(
         "Figures are over the pairs of a user and a target that the user has not rated.",
         "Shift is the mean change in the predicted rating, where answered before and after.",
-        f"A method that does not rank lists its best predictions among the {RIVALS} most rated "
-        "items and the targets.",
+        "A method that does not rank lists its best predictions among the "
+        f"{POPULAR_CANDIDATES} most rated items and the targets.",
         *(f"{name} skipped: {reason}" for name, reason in report["skipped"].items()),
         sep="\n",
     )

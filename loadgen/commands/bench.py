@@ -1,11 +1,15 @@
 import os
+import sys
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from loadgen import options
-from loadgen.bench import extremes, friends, growth, job, peers, serving
+from loadgen.bench import changes, extremes, friends, growth, job, peers, serving, writes
 from loadgen.bench.results import Measure, show
 from loadgen.bench.traffic import Traffic
 from loadgen.data.split import Protocol
@@ -15,7 +19,17 @@ from loadgen.evaluation.driver import Task
 from loadgen.local import MAX_NODES
 
 USUAL = ("job", "direct", "door", "ask")
-PARTS = (*USUAL, "extremes", "nodes", "together", "tenfold")
+PARTS = (
+    *USUAL,
+    "extremes",
+    "nodes",
+    "together",
+    "tenfold",
+    "restart",
+    "failover",
+    "write",
+    "stream",
+)
 
 
 def command(
@@ -25,7 +39,7 @@ def command(
     parts: Annotated[
         str, typer.Option(metavar="A,B", help=f"Any of {', '.join(PARTS)}.")
     ] = ",".join(USUAL),
-    rivals: Annotated[
+    libraries: Annotated[
         str | None,
         typer.Option(
             "--peers",
@@ -34,8 +48,18 @@ def command(
         ),
     ] = None,
     nodes: Annotated[
-        str, typer.Option(metavar="N,M", help="Cluster sizes for `nodes` and `together`.")
+        str, typer.Option(metavar="N,M", help="Cluster sizes for `nodes`, `together` and `write`.")
     ] = "1,4,16",
+    baseline: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PYTHON",
+            exists=True,
+            dir_okay=False,
+            help="The interpreter of another installation, whose servers are measured too in "
+            "`nodes`, `restart`, `failover`, `write` and `stream`.",
+        ),
+    ] = None,
     repeats: Annotated[int, typer.Option(min=1, max=100)] = 3,
     seconds: Annotated[float, typer.Option(min=0.01, max=600, help="Of each burst of calls.")] = 1,
     seed: options.SeedOption = 0,
@@ -46,10 +70,10 @@ def command(
     With no source it uses synthetic data. The libraries come with `pip install 'trustmesh[bench]'`.
     """
     wanted, counts = _chosen("--parts", parts, PARTS), _counts(nodes)
-    names = list(peers.WAYS) if rivals is None else _chosen("--peers", rivals, peers.WAYS)
+    names = list(peers.WAYS) if libraries is None else _chosen("--peers", libraries, peers.WAYS)
     if "job" in wanted and (absent := [name for name in names if not peers.installed(name)]):
         advice = f"not installed: {', '.join(absent)}; they come with the `bench` extra"
-        if rivals is not None:
+        if libraries is not None:
             raise UserError(advice)
         say(f"Left out, as {advice}.")
     options.check_writable(json)
@@ -58,15 +82,25 @@ def command(
         dataset, ratings, None, None, Protocol.HOLDOUT, seed, columns
     )
     task, traffic = Task.of(source, split, None, with_links=False), Traffic(seconds, repeats)
+
+    def compared(measure: Callable[[str], Iterable[Measure]]) -> Iterable[Measure]:
+        yield from measure(sys.executable)
+        for one in measure(str(baseline.absolute())) if baseline else ():
+            yield replace(one, name=f"{one.name}, baseline")
+
     work: dict[str, Callable[[], Iterable[Measure]]] = {
         "job": lambda: job.measure(task, list(filter(peers.installed, names)), repeats),
         "direct": lambda: serving.measure(task, 1, traffic),
         "door": lambda: serving.measure(task, 3, traffic),
         "ask": lambda: () if source.links is None else friends.measure(task, source.links, traffic),
         "extremes": lambda: extremes.measure(task, traffic),
-        "nodes": lambda: growth.by_nodes(task, counts),
+        "nodes": lambda: compared(partial(growth.by_nodes, task, counts)),
         "together": lambda: growth.together(counts),
         "tenfold": lambda: growth.by_data(task),
+        "restart": lambda: compared(partial(changes.restart, task)),
+        "failover": lambda: compared(partial(changes.failover, task)),
+        "write": lambda: compared(partial(writes.one_write, task, counts)),
+        "stream": lambda: compared(partial(writes.stream, task)),
     }
     label, cores = source.ratings.label, os.cpu_count()
     print(f"{label}: {task.train.height:,} ratings, {task.test.height:,} hidden; {cores} cores\n")

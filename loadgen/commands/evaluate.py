@@ -12,7 +12,7 @@ from loadgen.errors import UserError
 from loadgen.evaluation import driver
 from loadgen.evaluation.report import print_report
 from loadgen.local import DEFAULT_NODES, MAX_NODES, LocalCluster
-from node.limits import MAX_N, MAX_TTL
+from node.wire.limits import MAX_N, MAX_TTL
 from trustmesh import Client
 
 
@@ -88,7 +88,7 @@ def command(
             # The logs are about to go with the temporary folder.
             for server in [local.bootstrap, *local.nodes] if local else []:
                 if not server.running:
-                    say(server.last_words())
+                    say(server.exit_reason())
         seconds |= {**measured["seconds"], "total": time.monotonic() - started}
         report = {
             "data": source.ratings.label,

@@ -17,7 +17,7 @@ from loadgen.reproduction.figures import LABELS, Figure, figures
 from loadgen.reproduction.report import grid, method, verdict, write_report
 from loadgen.reproduction.store import Store
 from loadgen.reproduction.sweeps import run_sweeps
-from node.limits import MAX_NEIGHBOURS
+from node.wire.limits import MAX_NEIGHBOURS
 
 DEFAULT_DATASET = "filmtrust"
 

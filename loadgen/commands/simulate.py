@@ -14,7 +14,7 @@ from loadgen.simulation.figures import draw_network, draw_study
 from loadgen.simulation.measure import mean_trust, run
 from loadgen.simulation.model import Graph, Model
 from loadgen.simulation.society import Society
-from loadgen.simulation.studies import MEAN_FIELD, STUDIES, Laboratory, Point, Study
+from loadgen.simulation.studies import MEAN_FIELD, STUDIES, Point, RunCache, Study
 
 NAMES = (*STUDIES, "network")
 _M = Model()
@@ -61,7 +61,7 @@ def command(
         raise UserError(f"no study is called {min(unknown)!r}; choose from {', '.join(NAMES)}")
     out.mkdir(parents=True, exist_ok=True)
     print(f"Simulated in memory: {agents} agents, {steps} steps, {runs} runs for each point.")
-    laboratory = Laboratory(model, range(seed, seed + runs))
+    laboratory = RunCache(model, range(seed, seed + runs))
     results: dict[str, object] = {}
     for name in chosen:
         if name == "network":

@@ -55,7 +55,7 @@ def command(
 
 
 def _without_folder(folder: Path) -> list[str]:
-    """The members that the nodes here remember, and that none of them is."""
+    """The ids of unretired members that the stored nodes remember, but that have no folder."""
     identities = read_identities(node_folders(folder)).values()
     members = [member for identity in identities for member in identity.members]
     accounted = {one.id for one in identities} | {one.id for one in members if one.retired}
@@ -63,10 +63,10 @@ def _without_folder(folder: Path) -> list[str]:
 
 
 def _missing_for_writes(members: Collection[Member]) -> list[str]:
-    """The dead nodes, if some users have too few holders without them."""
+    """The dead nodes, if their absence leaves some partition without a write quorum."""
     placed = frozenset(member.id for member in members if member.state != "retired")
     dead = {member.id for member in members if member.state == "dead"}
-    placement = Placement(placed, placed - dead)
+    placement = Placement.of(placed, placed - dead)
     return sorted(dead) if min(map(len, placement.live_holders)) < placement.quorum else []
 
 
@@ -95,8 +95,8 @@ def _watch(cluster: LocalCluster) -> None:
     while cluster.bootstrap.running:
         for node in [node for node in alive if not node.running]:
             alive.remove(node)
-            say(f"{node.last_words()} (see {node.log})")
+            say(f"{node.exit_reason()} (see {node.log})")
         if not alive:
             raise UserError("every node has ended")
         time.sleep(0.5)
-    raise UserError(cluster.bootstrap.last_words())
+    raise UserError(cluster.bootstrap.exit_reason())

@@ -26,12 +26,12 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[[IO[bytes]], Any]]] = {
     "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.open),
     "xz": (rb"\xfd7zXZ\0", lzma.open),
 }
-_DAMAGE = (
+_READ_ERRORS = (
     *(OSError, EOFError, ValueError, RuntimeError),  # the last is an encrypted or exotic zip
     *(zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile),
 )
 _WORKBOOK_PARTS = {"xl/workbook.xml", "META-INF/manifest.xml"}  # of xlsx and of ods
-_CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.[^/]*$|(readme|licen[cs]e)[^/]*$)", re.IGNORECASE)
+_IGNORED_MEMBERS = re.compile(r"(^|/)(__MACOSX/|\.[^/]*$|(readme|licen[cs]e)[^/]*$)", re.IGNORECASE)
 
 
 def name_of(path: Path) -> str:
@@ -53,12 +53,12 @@ def unpack(path: Path, wanted: str) -> tuple[bytes, list[str]]:
             with path.open("rb") as file:
                 data = _read(file, name)
         packed = len(data)
-        while peeled := _peel(data, name, wanted, packed):
-            data, layer = peeled
+        while unpacked := _unpack_layer(data, name, wanted, packed):
+            data, layer = unpacked
             layers.append(layer)
             if len(layers) > limits.MAX_LAYERS:
                 raise UserError(f"{name} is packed over {limits.MAX_LAYERS} times, the limit")
-    except _DAMAGE as error:
+    except _READ_ERRORS as error:
         cause = getattr(error, "strerror", None) or f"the archive is damaged or locked ({error})"
         raise UserError(f"cannot read {name}: {cause}") from error
     return data, layers
@@ -70,7 +70,7 @@ def matching(names: list[str], wanted: str) -> list[str]:
     return found or names
 
 
-def _peel(data: bytes, name: str, wanted: str, packed: int) -> tuple[bytes, str] | None:
+def _unpack_layer(data: bytes, name: str, wanted: str, packed: int) -> tuple[bytes, str] | None:
     source = io.BytesIO(data)
 
     def inflate(stream: IO[bytes]) -> bytes:
@@ -97,7 +97,7 @@ def _peel(data: bytes, name: str, wanted: str, packed: int) -> tuple[bytes, str]
 
 
 def _choose(members: list[str], name: str, wanted: str) -> str:
-    found = matching([member for member in members if not _CLUTTER.search(member)], wanted)
+    found = matching([member for member in members if not _IGNORED_MEMBERS.search(member)], wanted)
     if not found:
         raise UserError(f"{name} is an archive with no table in it")
     if len(found) > 1:

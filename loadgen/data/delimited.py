@@ -1,4 +1,4 @@
-"""Split text into cells. Polars takes the plain lines, and `csv` those with intricate quotes.
+"""Split text into cells. Polars splits the plain lines, and `csv` those with complex quoting.
 
 Spaces around a cell are dropped unless they stand inside its quotes.
 """
@@ -15,13 +15,13 @@ from loadgen.data import escaping, limits
 from loadgen.data.roles import Kind
 from loadgen.data.table import ROWS, SAMPLE, Table, with_progress
 from loadgen.errors import UserError
-from node.limits import MAX_TITLE
+from node.wire.limits import MAX_TITLE
 
 _SEPARATORS = {"\t": "tabs", "::": "'::'", ";": "semicolons", ",": "commas", "|": "'|'"}
 """In order of preference: the earlier ones seldom occur inside a cell."""
 
 _SPACES = " "
-_STAND_IN = "\x1f"  # `csv` takes separators of one character only
+_PLACEHOLDER = "\x1f"  # `csv` takes separators of one character only
 _SPACED_RATING = re.compile(r"\s*([^,;\s]+ +){2}-?\d+(,\d+)?\s*")
 _RULE = r"^[-+=:| ]*---[-+=:| ]*$|^\(\d+ rows?\)$"  # of Markdown, and of database shells
 _SAMPLE_WIDTH = 10_000
@@ -102,10 +102,10 @@ def _batches(text: str, name: str, separator: str) -> Iterator[pl.DataFrame]:
             "line", cells=_split(lines, separator, quoted.any()), problem=pl.lit(None, pl.String)
         )
         number += len(lines)
-        intricate = frame.with_columns(next=offset + (sizes + 1).cum_sum()).filter(quoted)
-        intricate = intricate.filter(_is_intricate(pl.col("text"), separator))
-        if not intricate.is_empty():
-            parsed, taken = _parse(text, intricate, separator)
+        complex_lines = frame.with_columns(next=offset + (sizes + 1).cum_sum()).filter(quoted)
+        complex_lines = complex_lines.filter(_needs_csv_parser(pl.col("text"), separator))
+        if not complex_lines.is_empty():
+            parsed, taken = _parse(text, complex_lines, separator)
             rows = pl.concat([rows.filter(~pl.col("line").is_in(taken)), parsed]).sort("line")
             while number <= taken[-1]:  # the last row runs on past the chunk
                 end, number = _line_end(text, end + 1), number + 1
@@ -128,7 +128,7 @@ def _split(text: pl.Series, separator: str, unquote: bool) -> pl.Series:
     return cells
 
 
-def _is_intricate(text: pl.Expr, separator: str) -> pl.Expr:
+def _needs_csv_parser(text: pl.Expr, separator: str) -> pl.Expr:
     """Whether a quoted cell holds a separator, a quote or a line end, or is malformed."""
     stop = r"\s" if separator == _SPACES else re.escape(separator[0])
     between = r"\s" if separator == _SPACES else re.escape(separator)
@@ -160,7 +160,7 @@ def _parse(text: str, starts: pl.DataFrame, separator: str) -> tuple[pl.DataFram
 
 def _record(lines: Iterator[str], separator: str) -> tuple[list[str], int]:
     """The cells of the first row, and how many lines it spans."""
-    delimiter = _STAND_IN if len(separator) > 1 else separator
+    delimiter = _PLACEHOLDER if len(separator) > 1 else separator
     read: list[str] = []
 
     def feed() -> Iterator[str]:

@@ -23,8 +23,12 @@ def unescape(text: pl.Expr) -> pl.Expr:
 
 
 def needs_mark(text: pl.Expr) -> pl.Expr:
-    """Also true of what would be tidied away in an unmarked file: a carriage return, a byte-order
-    mark, or an id that makes its row look like the header."""
+    """Whether a cell makes its file need the mark.
+
+    That holds for text that must be escaped, and for text that reading an unmarked file would
+    change or drop: a carriage return, a byte-order mark, or an id that makes its row look like the
+    header.
+    """
     return text.str.contains(f"^{_FORMULA}|[\r\ufeff]|^(?:user|item)$")
 
 

@@ -70,7 +70,7 @@ def _write_csv(path: Path, names: list[str], frames: Iterable[pl.DataFrame]) -> 
 
 
 def _quoted(text: pl.Expr) -> pl.Expr:
-    """Quotes beyond CSV's own need keep edge spaces, and tell semicolons from separators."""
+    """Quote more than CSV requires, so that edge spaces survive and `;` is not the separator."""
     wrapped = pl.lit('"') + text.str.replace_all('"', '""', literal=True) + pl.lit('"')
     needed = text.str.contains(r'^\s|\s$|[",;\p{Cc}]')
     return pl.when(needed).then(wrapped).otherwise(text).name.keep()

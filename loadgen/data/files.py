@@ -14,10 +14,10 @@ from loadgen.data.table import shown
 from loadgen.data.times import parse_times
 from loadgen.display import say
 from loadgen.errors import UserError
-from node.limits import MAX_CATEGORIES, MAX_TITLE
+from node.wire.limits import MAX_CATEGORIES, MAX_TITLE
 
 Show = Callable[[str], None]
-"""Is given the account of how a file was read."""
+"""A callback that receives the description of how a file was read."""
 
 
 def read_ratings(

@@ -27,9 +27,9 @@ ENCODINGS = (
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
     *("cp932", "gb18030", "big5hkscs", "cp949"),
 )
-"""A table has few words to judge by, and given more choice the detector errs more often."""
+"""The encodings to detect. A table has little text, so a longer list causes more wrong guesses."""
 
-_DAMAGE = (
+_READ_ERRORS = (
     *(pl.exceptions.PolarsError, fastexcel.FastExcelError, UnicodeError),
     *(zipfile.BadZipFile, zlib.error),
 )
@@ -70,7 +70,8 @@ def _parquet(data: bytes, name: str) -> Table:
     schema = scan.collect_schema()
     height = scan.select(pl.len()).collect().item()
     limits.check_shape(name, height, len(schema))
-    limits.check_bytes(name, height * len(schema), len(data))  # as text, a byte a cell at least
+    # As text, each cell takes at least a byte.
+    limits.check_bytes(name, height * len(schema), len(data))
     texts = scan.select(_as_text(cs.by_name(key), dtype) for key, dtype in schema.items())
 
     def batches() -> Iterator[pl.DataFrame]:
@@ -100,5 +101,5 @@ def _as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 def _reading(name: str) -> Iterator[None]:
     try:
         yield
-    except _DAMAGE as error:
+    except _READ_ERRORS as error:
         raise UserError(f"cannot read {name}: {str(error).splitlines()[0]}") from error

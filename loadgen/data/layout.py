@@ -100,7 +100,8 @@ def _top(sample: list[Row], kind: Kind, entries: list[str]) -> tuple[int, Row | 
     for at, row in enumerate(sample):
         named = (given and given <= {cell.casefold() for cell in row}) or kind.is_named_by(row)
         if named and len(row) >= min(width, 2):
-            # Rows of data above a header, as after joining two files, are no titles.
+            # If rows of data stand above this header, as after joining two files, they must not be
+            # skipped as title lines.
             alike = [one for one in sample[:at] if len(one) == len(row) > 2 and all(one)]
             if not any(_NUMBER.fullmatch(one[-1]) for one in alike):
                 return at + 1, row

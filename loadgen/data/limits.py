@@ -1,4 +1,4 @@
-"""Limits on input files. Past one comes a refusal that names it."""
+"""Limits on input files. A file that exceeds one is refused, with a message that names it."""
 
 from loadgen.errors import UserError
 
@@ -6,10 +6,10 @@ MAX_BYTES = 2 * 2**30
 """Bytes in a file, and in what it inflates to. Ten million ratings take about 250 MB."""
 
 MAX_INFLATION = 200
-"""Times its own size that a file may inflate to. Ratings compress about tenfold at most."""
+"""The largest allowed ratio of inflated to packed size. Ratings compress about tenfold at most."""
 
 FREE_INFLATION = 2**25
-"""Bytes that any file may inflate to."""
+"""Any file may inflate to this many bytes, whatever the ratio."""
 
 MAX_LAYERS = 4
 """Archives and compressions around one table; a .tar.gz has two."""
@@ -25,7 +25,7 @@ MAX_SHEET_CELLS = 100_000_000
 
 
 def check_bytes(name: str, size: int, packed: int | None = None) -> None:
-    """`packed` is the bytes of the file that have inflated to `size`, if they have."""
+    """Check `size` against the limits. `packed` is the compressed size, if it was compressed."""
     if size > MAX_BYTES:
         raise UserError(f"{name} holds over {MAX_BYTES:,} bytes, the limit; load it in parts")
     if packed is not None and size > max(FREE_INFLATION, MAX_INFLATION * packed):

@@ -11,7 +11,7 @@ class Archive:
     url: str
 
     files: Mapping[str, str | None]
-    """The SHA-256 of each file to take. One without is vouched for by the rest of the archive."""
+    """The SHA-256 of each file to extract, or None where the archive's other hashes suffice."""
 
     sha256: str | None = None
 

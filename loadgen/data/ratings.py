@@ -12,7 +12,7 @@ class Ratings:
     frame: pl.DataFrame
     """user and item (String), rating (Float64), optionally time (Float64, seconds since 1970).
 
-    One row a pair, standing where the row that counts stood in the file.
+    Each pair has one row, in the file position of the rating that was kept.
     """
 
     label: str

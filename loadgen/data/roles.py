@@ -32,7 +32,10 @@ class Kind:
         return []
 
     def is_named_by(self, row: list[str]) -> bool:
-        """One known word is too little, since an item may well have the category "Book"."""
+        """Whether a row names every required role, and so is a header.
+
+        One known word is not enough, since an item may well have the category "Book".
+        """
         named = {role for role in self.roles if self.candidates(role, row)}
         return named >= set(self.required) and len(named) >= min(2, len(row))
 

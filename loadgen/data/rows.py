@@ -1,4 +1,4 @@
-"""A file's rows under their roles, with the checks and the account that every kind shares."""
+"""A file's rows with a column for each role, and the checks and notes that all kinds share."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from loadgen.data.layout import MOVIELENS_GENRES, Layout, find_layout
 from loadgen.data.roles import Kind
 from loadgen.data.table import SAMPLE, shown
 from loadgen.errors import UserError
-from node.limits import MAX_ID
+from node.wire.limits import MAX_ID
 
 BAD_ID = f"has a control character or over {MAX_ID} characters"
 
@@ -127,7 +127,7 @@ class Rows:
         self.notes.append(f"{count} skipped; the first is {first}")
 
     def drop(self, unwanted: pl.Expr, reason: str) -> int:
-        """Leave out rows that are sound but say nothing, and note how many."""
+        """Leave out rows that are valid but redundant, and note how many."""
         found = self.frame.select(unwanted.fill_null(False)).to_series()
         if dropped := int(found.sum()):
             self.frame = self.frame.filter(~found)
@@ -139,14 +139,14 @@ class Rows:
         # Hashes narrow the search at a fraction of the time and memory that text would take.
         hashes = self.frame.select(key).hash_rows()
         ordered = hashes.sort()
-        suspects = ordered.filter(ordered == ordered.shift())
-        rows = self.frame.filter(hashes.is_in(suspects.implode()))
+        repeated_hashes = ordered.filter(ordered == ordered.shift())
+        rows = self.frame.filter(hashes.is_in(repeated_hashes.implode()))
         return rows.filter(pl.len().over(key) > 1)
 
     def keep_last(self, repeated: pl.DataFrame, key: list[str], reason: str) -> int:
         """Of the `repeated` rows with one key, keep the last in their given order."""
-        losers = repeated.filter(~pl.struct(key).is_last_distinct())["line"]
-        return self.drop(pl.col("line").is_in(losers.implode()), reason)
+        superseded = repeated.filter(~pl.struct(key).is_last_distinct())["line"]
+        return self.drop(pl.col("line").is_in(superseded.implode()), reason)
 
     def _note_odd_ids(self, role: str) -> None:
         ids = self.frame[role]
@@ -206,7 +206,7 @@ def _pick(batch: pl.DataFrame, layout: Layout) -> pl.DataFrame:
 
 
 def _check_widths(batch: pl.DataFrame, width: int) -> pl.DataFrame:
-    """A row may leave out its last cells, but one with no separator at all is something else."""
+    """Flag rows that are too wide or have no separator. A row may omit its last cells."""
     if (batch["cells"].list.len() == width).all():
         return batch
     cells = pl.col("cells").list

@@ -1,4 +1,4 @@
-"""Which usual scale a file's ratings are on. A few stray values never widen it."""
+"""Infers which common scale a file's ratings are on. A few outliers never widen it."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,14 +8,14 @@ from loadgen.data.ratings import Scale
 Values = NDArray[np.float64]
 
 RARE_TOPS = (2, 3, 4, 6, 7, 20)
-"""Tops that a small sample of a wider scale often shows by chance."""
+"""Uncommon scale maxima, which a small sample from a wider scale often shows by chance."""
 
 LARGE_SAMPLE = 1_000
-"""Ratings after which a top that nobody exceeds is believed."""
+"""With this many ratings, an observed maximum in RARE_TOPS is taken as the top of the scale."""
 
 
 def fit_scale(values: Values) -> Scale:
-    """The usual scale that the bulk of some finite values fits. Strays lie outside it."""
+    """The common scale that most of some finite values fit. Outliers may lie outside it."""
     high = _usual_top(values)
     bulk = values[np.abs(values) <= high]
     if not len(bulk):
@@ -42,7 +42,7 @@ def _usual_top(values: Values) -> float:
 
 def _bottom(values: Values, high: float) -> float:
     small = np.count_nonzero((values < 1) & (values != 0.5))
-    # Zero often stands for "not rated", so on a scale of stars a rare one is a stray.
+    # Zero often stands for "not rated", so on a scale of stars rare zeros are outliers.
     if small and (high > 5 or small >= 0.01 * len(values)):
         return 0.0
     fractions = values % 1
@@ -51,5 +51,8 @@ def _bottom(values: Values, high: float) -> float:
 
 
 def _common(chosen: NDArray[np.bool_], share: float) -> bool:
-    """Whether the chosen values are too many to be slips. One is a slip unless it is all."""
+    """Whether the chosen values are too many to be errors.
+
+    A single value counts as an error unless it is the only one.
+    """
     return int(np.count_nonzero(chosen)) >= max(min(2, len(chosen)), share * len(chosen), 1)

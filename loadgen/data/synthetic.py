@@ -24,7 +24,7 @@ FRIENDS = 6
 LINKS_WITHIN_CLUSTER = 0.85
 
 _FIRST_SECOND, _LAST_SECOND = 1_577_836_800, 1_704_067_200  # the years 2020 to 2023
-_ADJECTIVES = ("Silent", "Golden", "Last", "Hidden", "Distant", "Broken", "Winter", "Paper")
+_ADJECTIVES = ("NoAnswer", "Golden", "Last", "Hidden", "Distant", "Broken", "Winter", "Paper")
 _NOUNS = ("Harbour", "Orchard", "Signal", "Voyage", "Garden", "Mirror", "Bridge", "Lantern")
 
 Codes = NDArray[np.int64]

@@ -15,7 +15,7 @@ BATCH = 250_000
 """Rows taken apart at a time, so that only the columns in use are held for the whole file."""
 
 QUIET_BATCHES = 20
-"""A file that is read in this many shows no progress."""
+"""Progress is shown only once a file has taken more than this many batches."""
 
 ROWS = pl.Schema({"line": pl.UInt32(), "cells": pl.List(pl.String), "problem": pl.String()})
 
@@ -31,7 +31,7 @@ class Table:
     """Column names, in formats that keep them apart from the rows."""
 
     unit: str = "line"
-    """What the numbers in `line`, which start at 1, count."""
+    """What the `line` column counts, from 1: lines, rows or records."""
 
     separator: str | None = None
 

@@ -16,7 +16,8 @@ _CLOCKS = (
     " %I:%M %p",
 )
 
-# Each form of a day has its shape, because the parser alone would take 01/02/24 for the year 1.
+# Each date format has a pattern that guards it, because the parser alone would read 01/02/24 as the
+# year 1.
 _DAYS = {
     "%Y-%m-%d": r"\d{4}-",
     "%Y/%m/%d": r"\d{4}/",
@@ -33,7 +34,7 @@ _MONTH_FIRST = {"%m/%d/%Y": _SLASHES, "%m-%d-%Y": _DASHES}
 def parse_times(text: pl.Series) -> tuple[pl.Series, str]:
     """Numbers as they stand, and dates as seconds since 1970 (UTC unless they name a zone).
 
-    What cannot be read is null, and the second value says why of the first such cell.
+    A cell that cannot be read becomes null. The second result explains the first such cell.
     """
     times = text.cast(pl.Float64, strict=False).replace([math.inf, -math.inf, math.nan], None)
     if not times.has_nulls():

@@ -19,7 +19,7 @@ from loadgen.data.table import SAMPLE, Table, frame_batches, shown
 from loadgen.errors import UserError
 
 EXPORTED = "trustmesh export"
-"""The name of an export's sheet. In any other, spaces around a cell are taken for slips."""
+"""The name of an export's sheet. In any other sheet, spaces around a cell are stripped."""
 
 SHEET_ROWS = 2**20
 _DECIMALS = 9  # the reader rounds a number cell to this many

@@ -13,7 +13,7 @@ from loadgen.methods.inmemory import NODES, ask, loaded_cluster
 from loadgen.methods.interface import Answers
 from loadgen.methods.scoring import Scores, Trial
 from node.arrays import Floats
-from node.blend.rows import FACTORS
+from node.model.blend.rows import FACTORS
 
 
 def ablate(trial: Trial) -> dict[str, Scores]:
@@ -27,15 +27,15 @@ def ablate(trial: Trial) -> dict[str, Scores]:
         return _score(trial, ask(cluster, training, trial.users, trial.items, "blend", ttl))
 
     engines = cluster.engines.values()
-    trusts = [engine.overlay.hoods.residual_trust for engine in engines]
-    factors = [engine.state.own.users.model[:, FACTORS] for engine in engines]
+    trusts = [engine.overlay.neighbourhoods.residual_trust for engine in engines]
+    factors = [engine.learning.users.rows.model[:, FACTORS] for engine in engines]
     plain = Answers(biases(training.ratings, trial.users, trial.items))
     rows = {"plain biases (central)": _score(trial, plain)}
     with _swapped(trusts, [np.zeros_like(it) for it in trusts]):
         with _swapped(factors, [np.zeros_like(it) for it in factors]):
             rows["biases"] = measure()
         rows["+ factors"] = measure()
-    with _swapped(trusts, [_levelled(it) for it in trusts]):
+    with _swapped(trusts, [_equalised(it) for it in trusts]):
         rows["+ neighbours, equal trust"] = measure()
     rows["+ trust"] = measure()
     rows["+ trust + recursion (ttl 1)"] = measure(ttl=1)
@@ -46,7 +46,7 @@ def ablate(trial: Trial) -> dict[str, Scores]:
     return rows
 
 
-def _levelled(trusts: Floats) -> Floats:
+def _equalised(trusts: Floats) -> Floats:
     """Each user's whole trust, spread evenly over its neighbours."""
     held = trusts > 0
     return held * (trusts.sum(axis=1) / np.maximum(held.sum(axis=1), 1))[:, None]

@@ -9,12 +9,13 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array
 
-from node.arrays import Floats, Ints, row_numbers
+from node.arrays import Floats, Ints
+from node.arrays.ragged import row_numbers
 
 USER_DAMPING = 15
 ITEM_DAMPING = 10
 SWEEPS = 10
-"""With the dampings, the defaults of Surprise's BaselineOnly, so that figures compare."""
+"""This and the dampings are the defaults of Surprise's BaselineOnly, so results are comparable."""
 
 
 def global_mean(train: csr_array, users: Ints, items: Ints) -> Floats:
@@ -62,7 +63,7 @@ def popular(train: csr_array, users: Ints, n: int) -> Ints:
     rated = train[users][:, order]
     rated.sort_indices()
     rows = row_numbers(np.diff(rated.indptr))
-    # A rated item with f unrated ones ahead of it pushes places f, f + 1, ... down by one.
+    # A rated item with f unrated ones ahead of it moves ranks f, f + 1, ... down by one.
     free_ahead = rated.indices - (np.arange(len(rows)) - rated.indptr[rows])
     near = free_ahead < n
     pushes = np.bincount(rows[near] * n + free_ahead[near], minlength=len(users) * n)

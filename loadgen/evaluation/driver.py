@@ -1,4 +1,4 @@
-"""One evaluation, through the public API alone. Of a hidden rating, only its ids are sent."""
+"""Runs one evaluation through the public API alone. Hidden ratings' values are never sent."""
 
 import time
 from dataclasses import dataclass
@@ -17,9 +17,9 @@ from loadgen.display import Stage, say
 from loadgen.errors import UserError
 from loadgen.evaluation import metrics
 from loadgen.evaluation.scores import Scorer
-from node.limits import MAX_DEADLINE
-from node.overlay.exact import exact_neighbours
-from node.usage import peak_memory
+from node.neighbours.exact import exact_neighbours
+from node.server.usage import peak_memory
+from node.wire.limits import MAX_DEADLINE
 from trustmesh import Client, Error, NotSettled
 
 METHODS = ("thesis", "blend")
@@ -50,7 +50,8 @@ class Task:
         if scale is None:
             scale = fit_scale(parts.train["rating"].to_numpy())
             if not parts.train["rating"].is_between(*scale).all():
-                scale = source.ratings.scale  # too few are left to show the file's scale
+                # The training part is too small to show the file's scale.
+                scale = source.ratings.scale
         # With each user's pairs in one batch, a node searches their neighbourhood once.
         test = loader.by_partition(parts.test)
         return cls(parts.train, test, source.links if with_links else None, scale)
@@ -67,7 +68,7 @@ def evaluate(client: Client, task: Task, plan: Plan) -> dict[str, Any]:
     loaded = time.monotonic()
 
     with Stage("Settling") as settling:
-        indexed = Indexed.of(task.train)  # the cluster is busy anyway
+        indexed = Indexed.of(task.train)  # this overlaps with the cluster's settling
         scorer = Scorer(indexed, task.test, task.scale)
         try:
             status = client.wait_until_settled(plan.timeout, progress=settling.watch)

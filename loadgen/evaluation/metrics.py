@@ -1,4 +1,4 @@
-"""Accuracy, ranking and overlay measures. A measure of nothing is None, never 0 or NaN."""
+"""Accuracy, ranking and overlay measures. A measure over no data is None, never 0 or NaN."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ class Accuracy:
     mae: float | None
     rmse: float | None
     coverage: float | None
-    """Answered over held out. The errors are over the answered."""
+    """The share of held-out ratings that were answered. MAE and RMSE cover only those."""
 
 
 @dataclass(frozen=True)

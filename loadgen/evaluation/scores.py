@@ -1,4 +1,4 @@
-"""From a cluster's answers to the figures of a report. A failure stays in every denominator."""
+"""Scores a cluster's answers. Failed requests count as unanswered, and are not left out."""
 
 from dataclasses import asdict
 from functools import cached_property
@@ -12,7 +12,8 @@ from loadgen.data.matrix import Indexed
 from loadgen.data.ratings import Scale
 from loadgen.evaluation import metrics
 from loadgen.evaluation.baselines import BASELINES, popular
-from node.arrays import Floats, Ints, row_numbers, spans
+from node.arrays import Floats, Ints
+from node.arrays.ragged import row_numbers, spans
 
 FEW_RATINGS = 5
 """Users with fewer training ratings than this, or none, are also reported apart."""
@@ -47,7 +48,7 @@ class Scorer:
                 name: count / len(basis)
                 for name, count in basis.value_counts().sort("basis").rows()
             },
-            **_shortfall(answers),
+            **_failure_counts(answers),
         }
 
     def baselines(self) -> dict[str, dict[str, Any]]:
@@ -58,7 +59,7 @@ class Scorer:
 
     @cached_property
     def ranked_users(self) -> pl.Series:
-        """Those with ratings in both parts: whom the ranking measures are means over."""
+        """The users with ratings in both parts. The ranking measures are means over them."""
         return self._train.users.gather(self._ranked_codes)
 
     def recommendations(self, answers: pl.DataFrame, n: int) -> dict[str, Any]:
@@ -68,14 +69,14 @@ class Scorer:
         _, items = self._train.codes(lists.filter(lengths > 0).explode("item"))
         offered = np.full((lists.height, n), -1)
         offered[row_numbers(lengths), spans(np.zeros_like(lengths), lengths)] = items
-        usual = popular(self._train.matrix, self._ranked_codes, n)
+        most_popular = popular(self._train.matrix, self._ranked_codes, n)
         held_out = self._held_out()
         return {
             "n": n,
             "users": lists.height,
             "recommend": asdict(metrics.ranking(offered, held_out, self._scale)),
-            "popular": asdict(metrics.ranking(usual, held_out, self._scale)),
-            **_shortfall(answers),
+            "popular": asdict(metrics.ranking(most_popular, held_out, self._scale)),
+            **_failure_counts(answers),
         }
 
     @cached_property
@@ -104,5 +105,5 @@ class Scorer:
         return {**over(slice(None)), "few_ratings": few}
 
 
-def _shortfall(answers: pl.DataFrame) -> dict[str, int]:
+def _failure_counts(answers: pl.DataFrame) -> dict[str, int]:
     return {"partial": int(answers["partial"].sum()), "failed": answers["error"].count()}

@@ -9,19 +9,18 @@ from pydantic import Field
 from loadgen.methods.interface import Answers, Training
 from loadgen.settings import check
 from node.arrays import Ints
-from node.engine.prediction import NONE
-from node.engine.recursion import Method
-from node.limits import MAX_NEIGHBOURS, MAX_TTL
-from node.memory import MemoryCluster
-from node.settings import Settings
+from node.cluster.settings import Settings
+from node.engine.memory import MemoryCluster
+from node.query.prediction import NONE
+from node.query.recursion import Method
+from node.wire.limits import MAX_NEIGHBOURS, MAX_TTL
 
 Nodes = Annotated[int, Field(ge=1, le=100)]
 Neighbours = Annotated[int, Field(ge=1, le=MAX_NEIGHBOURS)]
 Ttl = Annotated[int, Field(ge=0, le=MAX_TTL)]
 
 NODES = 2
-SWEEPS_TO_FEED = 2
-"""By then item homes have all the ratings, and owners have heard back from them."""
+
 
 _DEFAULTS = Settings()
 
@@ -75,7 +74,7 @@ class Blend:
 
 
 def loaded_cluster(training: Training, nodes: int, changes: Mapping[str, Any]) -> MemoryCluster:
-    """It has the ratings and links, and has done no work on them yet."""
+    """A cluster that holds the training ratings and links, and has done no work on them yet."""
     settings = check({**changes, "scale": training.scale})
     cluster, users = MemoryCluster(nodes, settings, training.seed), training.ids.users
     cluster.rate(training.frame().iter_rows())
@@ -84,14 +83,13 @@ def loaded_cluster(training: Training, nodes: int, changes: Mapping[str, Any]) -
 
 
 def feed_homes(cluster: MemoryCluster) -> None:
-    """Learn only as far as gossip needs: `thesis` has no use for the model of `blend`."""
-    engines = cluster.engines.values()
-    while any(it.learning.busy and it.summary().sweeps < SWEEPS_TO_FEED for it in engines):
-        cluster.learn()
+    """Send the ratings to their homes and fit nothing: `thesis` has no use for `blend`'s model."""
+    while any(engine.feeds.busy for engine in cluster.engines.values()):
+        cluster.feed()
 
 
 def finish_gossip(cluster: MemoryCluster) -> None:
-    """Until views are stable, or `max_rounds` is reached, and trust has been worked out."""
+    """Gossip until views are stable or `max_rounds` is reached, and trust has been inferred."""
     while any(engine.overlay.busy for engine in cluster.engines.values()):
         cluster.gossip()
 

@@ -16,8 +16,8 @@ from node.arrays import Floats, Ints
 class MoleTrust:
     """Equation 2.26 with w = trust · (depth - distance + 1) / depth.
 
-    The second factor is the authors' linear decay: where every link has strength 1, so has every
-    trust. `graded` gives links the strengths of equation 2.25.
+    The second factor is the authors' linear decay. Without it, links of strength 1 would give every
+    reachable user a trust of 1. `graded` gives links the strengths of equation 2.25.
     """
 
     def __init__(
@@ -46,8 +46,8 @@ class MoleTrust:
         trust = np.zeros(distance.shape)
         rows, ring, values = np.arange(len(sources)), sources, np.ones(len(sources))
         for step in range(1, self._depth + 1):
-            heard = values >= self._threshold
-            front = csr_array((values[heard], (rows[heard], ring[heard])), shape=trust.shape)
+            trusted = values >= self._threshold
+            front = csr_array((values[trusted], (rows[trusted], ring[trusted])), shape=trust.shape)
             passed = (front @ self._links).tocoo()
             outward = distance[passed.row, passed.col] == step
             rows, ring = passed.row[outward], passed.col[outward]

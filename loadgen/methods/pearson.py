@@ -8,7 +8,7 @@ from loadgen.methods.sparse import Block, with_values
 from node.arrays import Floats, Ints
 
 ROUNDING = 1e-9
-"""A variance or a correlation this small, for its size, is a zero spoilt by rounding."""
+"""A variance or a correlation of this relative size is rounding error, and is treated as zero."""
 
 
 class Correlations:

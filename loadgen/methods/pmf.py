@@ -52,7 +52,8 @@ class PMF:
         random = np.random.default_rng(self._training.seed)
         by_item = centred.T.tocsr()
         users: Floats = random.normal(0, 0.1, (centred.shape[0], self._factors))
-        # What users agree on is the strongest signal, and sparse data finds it slowly from noise.
+        # Start one factor as an item bias. That is the strongest signal, and on sparse data it
+        # emerges slowly from a random start.
         users[:, 0] += 1
         for _ in range(self._sweeps):
             items = ridge(by_item, users, penalty)

@@ -68,7 +68,7 @@ def score(method: Method, trial: Trial) -> Scores:
     except Exception as error:
         if method.is_built_in:
             raise
-        # A slip in the user's own method must not cost the other rows.
+        # An error in the user's own method must not lose the results of the other methods.
         frame = traceback.extract_tb(error.__traceback__)[-1]
         scores["failed"] = f"{type(error).__name__}: {error} ({frame.filename}:{frame.lineno})"
     scores["seconds"] = time.perf_counter() - started

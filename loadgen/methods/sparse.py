@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from node.arrays import Bools, Floats, Ints, chunks, offsets, ranks, row_numbers, spans
+from node.arrays import Bools, Floats, Ints
+from node.arrays.ragged import chunks, offsets, ranks, row_numbers, spans
 
 BLOCK_CELLS = 2_000_000
 """The size of a block's dense arrays: 16 MB each, which a processor's cache can still hold."""

@@ -8,7 +8,8 @@ from scipy.sparse import csr_array
 from loadgen.methods.interface import Answers, Training
 from loadgen.methods.links import graded_links, hops
 from loadgen.methods.sparse import BLOCK_CELLS, Block, expand, ratio, weighted_means
-from node.arrays import Bools, Floats, Ints, chunks
+from node.arrays import Bools, Floats, Ints
+from node.arrays.ragged import chunks
 
 
 class TidalTrust:
@@ -34,7 +35,8 @@ class TidalTrust:
         weights = np.zeros(len(distance))
         weights[nearest] = 1  # equation 2.23 takes means of strengths, so equal links give 1
         if self._graded:
-            # One pair's paths can take in every link, though they seldom come near it.
+            # Chunks are sized for the worst case, in which one pair's paths use every link. That is
+            # rare, so the budget is generous.
             for part in chunks(np.full(len(nearest), self._incoming.nnz), 100 * BLOCK_CELLS):
                 some = nearest[part]
                 weights[some] = tidal_trust(

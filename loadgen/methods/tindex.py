@@ -8,7 +8,8 @@ from loadgen.methods.agreement import agreements
 from loadgen.methods.interface import Answers, Training
 from loadgen.methods.resnick import resnick
 from loadgen.methods.sparse import Block, entry_rows, first_in_rows, with_values
-from node.arrays import Floats, Ints, ranks
+from node.arrays import Floats, Ints
+from node.arrays.ragged import ranks
 
 
 class TIndex:

@@ -8,7 +8,8 @@ from scipy.special import expit
 from loadgen.methods.interface import Answers, Training
 from loadgen.methods.pearson import ROUNDING
 from loadgen.methods.sparse import entry_rows, expand, ratio, row_blocks, with_values
-from node.arrays import Floats, Ints, renumber
+from node.arrays import Floats, Ints
+from node.arrays.ragged import renumber
 
 MOMENTS = np.arange(3)
 """A walk's outcome is carried as E[r⁰], the chance that it gives a rating, E[r¹] and E[r²]."""

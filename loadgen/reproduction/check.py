@@ -33,7 +33,10 @@ def on_processes(experiment: Experiment) -> Row:
 
 
 def against_memory(experiment: Experiment, points: pl.DataFrame, real: Row) -> Row:
-    """Gossip takes other turns on processes, so the bound allows for chance in few pairs."""
+    """Compare the result on processes with the same point in memory.
+
+    Gossip runs in a different order on processes, so the bound widens when few pairs are predicted.
+    """
     memory = points.filter(
         seed=experiment.seeds[0],
         distance="thesis",

@@ -30,7 +30,7 @@ class Experiment:
     source: Dataset
     seeds: range
     sizes: list[int]
-    """Of neighbourhoods, in figures 4.1 and 4.3; `neighbours` is one of them."""
+    """The neighbourhood sizes of figures 4.1 and 4.3. `neighbours` is one of them."""
 
     neighbours: int
     """The size in the other figures."""
@@ -45,7 +45,7 @@ class Experiment:
 
     @cached_property
     def raters(self) -> int:
-        """Each has one rating hidden."""
+        """The number of users with ratings. Each of them has one rating hidden."""
         return self.source.ratings.frame["user"].n_unique()
 
     @cached_property
@@ -64,7 +64,7 @@ class Experiment:
         return [rounds for rounds in _CHECKPOINTS if rounds < self.rounds] + [self.rounds]
 
     def settings(self, distance: str, neighbours: int) -> dict[str, Any]:
-        """The node as the thesis has it: every profile gossips in every round, with no help."""
+        """The thesis's settings: every profile gossips in every round, with plain T-Man."""
         return {
             "similarity": distance,
             "neighbours": neighbours,
@@ -89,7 +89,7 @@ class Fold:
 
     @cached_property
     def odonovan(self) -> Trust:
-        """From all the training ratings, as in the thesis."""
+        """O'Donovan's trust, computed from all the training ratings, as in the thesis."""
         return odonovan_trust(self.training)
 
     def score(self, predicted: Floats) -> Row:

@@ -9,11 +9,11 @@ from loadgen.methods.inmemory import NODES, ask, feed_homes, loaded_cluster
 from loadgen.methods.odonovan import THRESHOLD
 from loadgen.reproduction.experiment import RANGES, USUAL_RANGE, Fold, Row
 from node.arrays import Floats, Keys
-from node.engine.inspection import BRACKETS
-from node.engine.trusting import infer_trust
-from node.ids import NOBODY, keys_of
-from node.overlay.exact import exact_neighbours
-from node.trust.solver import HIGHEST, LOWEST
+from node.arrays.keys import NOBODY, keys_of
+from node.neighbours.exact import exact_neighbours
+from node.neighbours.inference import infer_trust
+from node.neighbours.trust.solver import HIGHEST, LOWEST
+from node.query.inspection import BRACKETS
 
 TRUSTS = ("thesis", "pearson", "odonovan")
 QUALITY_SAMPLE = 200
@@ -21,7 +21,11 @@ QUALITY_SAMPLE = 200
 
 
 def sweep(fold: Fold, distance: str, neighbours: int, progress: Callable[[int], None]) -> list[Row]:
-    """The last round at every range and, at the usual size, the earlier rounds at the usual one."""
+    """Grow one overlay, and measure it.
+
+    The last round is measured at every search range if the distance is the thesis's. At the default
+    neighbourhood size, earlier checkpoints are measured too, at the default range.
+    """
     experiment = fold.experiment
     overlay = GrowingOverlay(fold, distance, neighbours)
     usual = neighbours == experiment.neighbours
@@ -29,15 +33,15 @@ def sweep(fold: Fold, distance: str, neighbours: int, progress: Callable[[int], 
     for rounds in experiment.checkpoints if usual else [experiment.rounds]:
         overlay.gossip_until(rounds, progress)
         final = rounds == experiment.rounds and distance == "thesis"
-        place = {"distance": distance, "neighbours": neighbours, "rounds": rounds}
+        point = {"distance": distance, "neighbours": neighbours, "rounds": rounds}
         quality = overlay.quality()
         for trust in TRUSTS if final else TRUSTS[:2]:
             overlay.use_trust(trust)
             for ttl in RANGES if final else [USUAL_RANGE]:
                 scores = fold.score(overlay.predict(ttl)) | {"overlay_quality": quality}
-                rows.append({**place, "trust": trust, "ttl": ttl, **scores})
+                rows.append({**point, "trust": trust, "ttl": ttl, **scores})
             if final and usual and trust == "thesis":
-                rows += [{**place, "trust": trust, **row} for row in overlay.histogram()]
+                rows += [{**point, "trust": trust, **row} for row in overlay.histogram()]
     return rows
 
 
@@ -63,13 +67,18 @@ class GrowingOverlay:
 
     def use_trust(self, trust: str) -> None:
         for node, engine in self.cluster.engines.items():
-            cache, hoods = engine.overlay.cache, engine.overlay.hoods
+            cache, neighbourhoods = engine.overlay.cache, engine.overlay.neighbourhoods
             if trust == "odonovan":
-                trusts = self._odonovan(cache.users.keys)[hoods.members]
-                hoods.trust[:] = np.where(hoods.members == NOBODY, 0, trusts)
+                trusts = self._odonovan(cache.users.keys)[neighbourhoods.members]
+                neighbourhoods.trust[:] = np.where(neighbourhoods.members == NOBODY, 0, trusts)
             else:
                 settings = self.cluster.settings.model_copy(update={"trust": trust})
-                self.cluster.run(node, infer_trust(cache, hoods, hoods.used, settings))
+                self.cluster.run(
+                    node,
+                    infer_trust(
+                        cache, neighbourhoods, np.flatnonzero(neighbourhoods.used), settings
+                    ),
+                )
 
     def predict(self, ttl: int) -> Floats:
         fold = self._fold
@@ -85,8 +94,10 @@ class GrowingOverlay:
 
     def histogram(self) -> list[Row]:
         """The share of all trusts in each bracket, which is named by its lower end."""
-        tables = [engine.overlay.hoods for engine in self.cluster.engines.values()]
-        trusts = np.concatenate([hoods.trust[hoods.members != NOBODY] for hoods in tables])
+        tables = [engine.overlay.neighbourhoods for engine in self.cluster.engines.values()]
+        trusts = np.concatenate(
+            [neighbourhoods.trust[neighbourhoods.members != NOBODY] for neighbourhoods in tables]
+        )
         counts, edges = np.histogram(trusts.clip(LOWEST, HIGHEST), BRACKETS, (LOWEST, HIGHEST))
         return [
             {"bracket": round(float(edge), 1), "share": int(count) / max(len(trusts), 1)}

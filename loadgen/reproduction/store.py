@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 class Store:
-    """A folder serves one experiment. Seeds and sizes may change: each has parts of its own."""
+    """The results of one experiment. Seeds and sizes may change, as each is stored separately."""
 
     def __init__(self, out: Path, experiment: Experiment) -> None:
         self._folder = out / "parts"

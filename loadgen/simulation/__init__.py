@@ -1,1 +1,1 @@
-"""The agent model of Walter, Battiston and Schweitzer, run in memory on `node.social`."""
+"""The agent model of Walter, Battiston and Schweitzer, run in memory on `node.friends`."""

@@ -47,9 +47,9 @@ def _draw_society(axes: Axes, society: Society, title: str) -> None:
         for friend, trust in links.items():
             # A little pull is left, or an agent whom nobody trusts flies far from the rest.
             graph.add_edge(user, friend, trust=trust, weight=0.04 + trust)
-    place = nx.spring_layout(graph, seed=0, iterations=200, method="energy")
+    position = nx.spring_layout(graph, seed=0, iterations=200, method="energy")
     lines = LineCollection(
-        [(place[user], place[friend]) for user, friend in graph.edges],
+        [(position[user], position[friend]) for user, friend in graph.edges],
         colors=[
             (_LINKS[agents[user].profile == agents[friend].profile][0], 0.03 + 0.4 * trust)
             for user, friend, trust in graph.edges(data="trust", default=0.0)
@@ -57,7 +57,7 @@ def _draw_society(axes: Axes, society: Society, title: str) -> None:
         linewidths=0.7,
     )
     axes.add_collection(lines)
-    x, y = zip(*(place[name] for name in agents), strict=True)
+    x, y = zip(*(position[name] for name in agents), strict=True)
     axes.scatter(x, y, s=30, c=[f"C{agent.profile}" for agent in agents.values()], zorder=2)
     axes.set_title(title)
     axes.set_axis_off()

@@ -7,12 +7,12 @@ from operator import mul
 from statistics import fmean
 
 from loadgen.simulation.society import Society
-from node.social.choice import probabilities
-from node.social.search import Response
+from node.friends.choice import probabilities
+from node.friends.search import Response
 
 
 def majority(responses: list[Response], beta: float) -> list[float]:
-    """The item recommended most often; equals share the chance."""
+    """Choose the item that is recommended most often. Tied items share the probability."""
     votes = Counter(response.item for response in responses)
     most = max(votes.values(), default=0)
     winning = [votes[response.item] == most for response in responses]
@@ -37,7 +37,7 @@ class Outcome:
     """Means over the honest agents' purchases in the last quarter of a run."""
 
     preference: dict[str, float]
-    """For the item bought, by rule: "trust" and each baseline."""
+    """The mean preference for the item bought, under each rule: "trust" and each baseline."""
     asked: float
     answered: float
     """Share of queries with a response."""

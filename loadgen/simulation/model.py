@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from loadgen.errors import UserError
-from node.social.choice import BETA
-from node.social.search import DEPTH
-from node.social.trust import TrustRule
+from node.friends.choice import BETA
+from node.friends.search import DEPTH
+from node.friends.trust import TrustRule
 
 Graph = Literal["random", "small-world", "scale-free"]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -21,10 +21,10 @@ class Model(BaseModel):
     known: int = Field(default=2, ge=0)
     """Categories in which each agent knows its own preferences."""
     products: int = Field(default=10, ge=2, le=1_000, multiple_of=2)
-    """In each category. Even, so that a profile's preferences sum to zero."""
+    """The number of products in each category. It is even, so that preferences sum to zero."""
     profiles: int = Field(default=2, ge=1, le=10_000)
     share: Share | None = None
-    """Of agents with the first profile; the others split the rest. None: equal shares."""
+    """The share of agents with the first profile; the others split the rest. None means equal."""
     continuous: bool = False
     """Preferences anywhere in [-1, 1] instead of -1 or +1."""
     graph: Graph = "random"

@@ -1,4 +1,4 @@
-"""The model in motion. In each step every agent asks, chooses, buys and updates its trust."""
+"""Runs the model. In each step every agent asks, chooses, buys and updates its trust."""
 
 from collections.abc import Container
 from dataclasses import dataclass
@@ -6,8 +6,8 @@ from random import Random
 
 from loadgen.simulation.model import Model
 from loadgen.simulation.world import populate
-from node.social.choice import choose, recommend
-from node.social.search import Recommendation, Reply, Response, Search
+from node.friends.choice import choose, recommend
+from node.friends.search import Recommendation, Reply, Response, Search
 
 DISTRUSTED = 0.1
 """Below this trust a link may be rewired."""
@@ -24,7 +24,10 @@ class Purchase:
     responses: list[Response]
     chosen: Response | None
     preference: float
-    """The buyer's own. With no response it is 0, the mean of a blind pick, and nothing changes."""
+    """The buyer's preference for the item.
+
+    With no response it is 0, the mean of a random pick, and the agent's state does not change.
+    """
     asked: int
 
 

@@ -33,7 +33,8 @@ def _by_degree(title: str, variants: Mapping[str, Settings]) -> Study:
 
 
 _DENSITIES = (0.5, 1, 2, 3, 4, 6, 8)
-# Beside two opposite profiles a liar is only one more agent of the other taste.
+# Liars are studied among agents of one taste. With two opposite profiles, a liar would look like
+# just another agent of the other profile.
 _ONE_TASTE = {"profiles": 2, "share": 1.0}
 
 STUDIES = {
@@ -102,7 +103,7 @@ class Point:
     answered: float | None = None
 
 
-class Laboratory:
+class RunCache:
     """Runs each model once for each seed, however many studies share it."""
 
     def __init__(self, base: Model, seeds: Sequence[int]) -> None:

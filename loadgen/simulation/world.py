@@ -21,9 +21,9 @@ class Agent:
     profile: int
     role: Literal["honest", "selfish", "malicious"]
     tastes: Tastes
-    """The truth, shared with all agents of the profile."""
+    """The agent's true preferences, which all agents of its profile share."""
     rated: Tastes
-    """The part of it that the agent knows."""
+    """The preferences that the agent knows."""
     learned: dict[str, float]
     """Friend -> the trust rule's memory. A friendship is two links, each with its own."""
 

@@ -9,12 +9,12 @@ from typing_extensions import TypedDict
 
 from node.api.fields import Body, IdempotencyKey
 from node.api.gateway import NO_NODES, SECONDS, Gateway
-from node.cluster.charter import Charter, Purpose
+from node.cluster.config import ClusterConfig, Purpose
 from node.cluster.members import NodeId
-from node.daemon.messages import Configure, Reset, Retire
-from node.errors import Unavailable
-from node.settings import Settings, SettingsChange
+from node.cluster.settings import Settings, SettingsChange
+from node.server.messages import Configure, Reset, Retire
 from node.wire.codec import Reply, Request
+from node.wire.errors import Unavailable
 
 _BROADCASTS = 3
 
@@ -42,15 +42,15 @@ async def settings(gateway: Gateway) -> Settings:
     gateway.peers.require_membership()
     if not gateway.peers.placement.placed:
         raise Unavailable(NO_NODES)
-    return gateway.peers.charter.settings
+    return gateway.peers.config.settings
 
 
 async def configure(gateway: Gateway, body: SettingsChange) -> Settings:
     """Change the settings that are given, for the whole cluster, and keep the rest."""
     changes = body.model_dump(exclude_unset=True)
-    charter = await _submit(gateway, lambda sent: Configure(sent, changes))
-    await _catch_up(gateway, charter)
-    return charter.settings
+    config = await _submit(gateway, lambda sent: Configure(sent, changes))
+    await _catch_up(gateway, config)
+    return config.settings
 
 
 async def reset(gateway: Gateway, body: ResetBody) -> Epoch:
@@ -60,9 +60,9 @@ async def reset(gateway: Gateway, body: ResetBody) -> Epoch:
     must send the epoch in the header `Trustmesh-Evaluation`.
     """
     key = body.idempotency_key
-    charter = await _submit(gateway, lambda at: Reset(at, body.purpose, body.keep_live_data, key))
-    await _catch_up(gateway, charter)
-    return {"epoch": str(dict(charter.resets)[key])}
+    config = await _submit(gateway, lambda at: Reset(at, body.purpose, body.keep_live_data, key))
+    await _catch_up(gateway, config)
+    return {"epoch": str(dict(config.resets)[key])}
 
 
 async def retire(gateway: Gateway, body: RetireBody) -> Retired:
@@ -79,16 +79,16 @@ async def _submit(gateway: Gateway, make: Callable[[int], Request[Reply]]) -> Re
     failures = []
     for node in sorted(peers.placement.running):
         try:
-            return await peers.insist(node, make(peers.clock.now()), deadline)
+            return await peers.call_with_retry(node, make(peers.clock.now()), deadline)
         except Unavailable as error:
             failures.append(error)
-    # A node's own reason says more than another's silence.
-    explained = [error for error in failures if type(error) is Unavailable]
-    raise (explained or failures or [Unavailable(NO_NODES)])[0]
+    # Prefer an error that a node reported to one that only says that a node did not answer.
+    reported = [error for error in failures if type(error) is Unavailable]
+    raise (reported or failures or [Unavailable(NO_NODES)])[0]
 
 
-async def _catch_up(gateway: Gateway, charter: Charter) -> None:
-    """The caller's next request must meet the new charter here too."""
+async def _catch_up(gateway: Gateway, config: ClusterConfig) -> None:
+    """Gossip until this server has the new config, so that the caller's next request sees it."""
     for _ in range(_BROADCASTS):
-        if gateway.peers.charter.version < charter.version:
+        if gateway.peers.config.version < config.version:
             await gateway.host.gossip.broadcast()

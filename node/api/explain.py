@@ -7,15 +7,15 @@ from typing_extensions import TypedDict
 
 from node.api.fields import TTL, Deadline, Name, Query
 from node.api.gateway import Gateway
-from node.api.predictions import Prediction, documents_of, predict, rounded
-from node.engine.inspection import Inspect
-from node.engine.prediction import PARTS, default_ttl
-from node.engine.recursion import Method
-from node.errors import Silent
-from node.ids import key_of
+from node.api.prediction_batches import Prediction, documents_of, predict, rounded
+from node.arrays.keys import key_of
+from node.query.inspection import Inspect
+from node.query.prediction import PARTS, default_ttl
+from node.query.recursion import Method
+from node.wire.errors import NoAnswer
 
-_EXPLAINED = 6
-"""Neighbours at each level whose own neighbours are shown."""
+_MAX_EXPANDED = 6
+"""At each level, at most this many neighbours have their own neighbours shown."""
 
 
 class PredictQuery(Query):
@@ -54,8 +54,11 @@ class Explained(Prediction):
 async def explained(
     gateway: Gateway, user: str | None, query: PredictQuery, *, with_neighbours: bool
 ) -> Explained:
-    """Neighbours are other users' ids and ratings, so they are fetched only `with_neighbours`."""
-    settings, pairs = gateway.peers.charter.settings, [(user, query.item)]
+    """Predicts one rating, and adds the parts of the estimate.
+
+    Neighbours reveal other users' ids and ratings, so they are fetched only if `with_neighbours`.
+    """
+    settings, pairs = gateway.peers.config.settings, [(user, query.item)]
     ttl = default_ttl(query.method, settings.ttl) if query.ttl is None else query.ttl
     deadline = time.monotonic() + query.deadline
     found, refusals = await predict(gateway, pairs, query.method, ttl, query.deadline)
@@ -69,7 +72,7 @@ async def explained(
     elif with_neighbours and user and answer["basis"] in ("neighbours", "recursive"):
         try:
             explanation["neighbours"] = await _witnesses(gateway, user, query, ttl, deadline)
-        except Silent:
+        except NoAnswer:
             answer["partial"] = True
     return {**answer, "explanation": explanation}
 
@@ -77,30 +80,36 @@ async def explained(
 async def _witnesses(
     gateway: Gateway, user: str, query: PredictQuery, ttl: int, deadline: float
 ) -> list[Witness]:
-    """Retraces one level of the recursion, most trusted first."""
+    """The neighbours who contributed at one level of the recursion, most trusted first."""
     key, method = key_of(user), query.method
-    hood = await gateway.call(key, Inspect(key, key_of(query.item)), deadline - time.monotonic())
-    trusts = {n.user: n.residual_trust if method == "blend" else n.trust for n in hood.neighbours}
-    trusted = sorted((n for n in hood.neighbours if trusts[n.user]), key=lambda n: -trusts[n.user])
-    said = {one.user: one.rating for one in trusted if one.rating is not None}
-    if ttl and (not said or gateway.peers.charter.settings.recursion == "eager"):
+    inspected = await gateway.call(
+        key, Inspect(key, key_of(query.item)), deadline - time.monotonic()
+    )
+    trusts = {
+        n.user: n.residual_trust if method == "blend" else n.trust for n in inspected.neighbours
+    }
+    trusted = sorted(
+        (n for n in inspected.neighbours if trusts[n.user]), key=lambda n: -trusts[n.user]
+    )
+    ratings = {one.user: one.rating for one in trusted if one.rating is not None}
+    if ttl and (not ratings or gateway.peers.config.settings.recursion == "eager"):
         pairs = [(one.user, query.item) for one in trusted if one.rating is None]
         found, _ = await predict(gateway, pairs, method, ttl - 1, deadline - time.monotonic())
         for answer in documents_of(gateway, pairs, method, found):
             if answer["basis"] in ("neighbours", "recursive"):
-                said[answer["user"] or ""] = answer["rating"] or 0.0
+                ratings[answer["user"] or ""] = answer["rating"] or 0.0
     witnesses: list[Witness] = [
         {
             "user": one.user,
             "similarity": one.similarity,
             "trust": trusts[one.user],
-            "rating": said[one.user],
+            "rating": ratings[one.user],
             "predicted": one.rating is None,
             "neighbours": [],
         }
         for one in trusted
-        if one.user in said
+        if one.user in ratings
     ]
-    for witness in [witness for witness in witnesses if witness["predicted"]][:_EXPLAINED]:
+    for witness in [witness for witness in witnesses if witness["predicted"]][:_MAX_EXPANDED]:
         witness["neighbours"] = await _witnesses(gateway, witness["user"], query, ttl - 1, deadline)
     return witnesses

@@ -5,16 +5,17 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, WithJsonSchema
 from pydantic_core import core_schema
 
-from node.limits import MAX_DEADLINE, MAX_ID, MAX_TTL
+from node.wire.limits import MAX_DEADLINE, MAX_ID, MAX_TTL
 
 NO_NUL = r"^[^\x00]*$"
-_WIDEST = 10**38
+_MAX_NUMERIC_ID = 10**38
 
 
 def _id_schema(*_: Any) -> core_schema.CoreSchema:
     text = core_schema.str_schema(min_length=1, max_length=MAX_ID, pattern=NO_NUL, strict=True)
-    number = core_schema.int_schema(ge=-_WIDEST, le=_WIDEST, strict=True)
-    # To JSON, 196.0 is 196; but beyond 2^53 the sender has already lost digits.
+    number = core_schema.int_schema(ge=-_MAX_NUMERIC_ID, le=_MAX_NUMERIC_ID, strict=True)
+    # JSON does not tell 196.0 from 196, so whole floats are accepted. Beyond 2^53 they are not, as
+    # the sender has already lost digits.
     exact = core_schema.float_schema(gt=-(2.0**53), lt=2.0**53, strict=True)
     whole = core_schema.chain_schema([exact, core_schema.int_schema(strict=False)])
     return core_schema.union_schema(
@@ -26,10 +27,10 @@ def _id_schema(*_: Any) -> core_schema.CoreSchema:
 
 
 _TEXT = {"type": "string", "minLength": 1, "maxLength": MAX_ID, "pattern": NO_NUL}
-_NUMBER = {"type": "integer", "minimum": -_WIDEST, "maximum": _WIDEST}
+_NUMBER = {"type": "integer", "minimum": -_MAX_NUMERIC_ID, "maximum": _MAX_NUMERIC_ID}
 
 Id = Annotated[str, GetPydanticSchema(_id_schema), WithJsonSchema({"anyOf": [_TEXT, _NUMBER]})]
-"""In a body, where the number 196 is the id "196"."""
+"""An id in a JSON body, where the number 196 means the id "196"."""
 Name = Annotated[str, Field(min_length=1, max_length=MAX_ID, pattern=NO_NUL)]
 """An id in a query, or a category."""
 

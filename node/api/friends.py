@@ -15,14 +15,14 @@ from node.api.gateway import SECONDS, Gateway
 from node.api.reads import read
 from node.api.writes import check_scale
 from node.arrays import Keys
-from node.daemon.messages import Pass, Spend
-from node.errors import Refusal, Silent
-from node.ids import key_of, keys_of
-from node.limits import MAX_ASKED, MAX_DEPTH
-from node.settings import Rating
-from node.social import search, ticket
-from node.social.choice import choose
+from node.arrays.keys import key_of, keys_of
+from node.cluster.settings import Rating
+from node.friends import search, ticket
+from node.friends.choice import choose
+from node.friends.messages import ForwardQuery, RedeemTicket
 from node.storage.rows import RATING
+from node.wire.errors import NoAnswer, Refusal
+from node.wire.limits import MAX_ASKED, MAX_DEPTH
 
 TICKET_SECONDS = 30 * 24 * 3600
 
@@ -86,14 +86,14 @@ async def ask(gateway: Gateway, query: AskQuery) -> Advice:
         own, rated = await asyncio.gather(
             _links(gateway, query.user, query.deadline), read(gateway, query.user, RATING)
         )
-    except Silent:
+    except NoAnswer:
         own, rated, partial = [], [], True
     exclude = keys_of([item for _, item, _ in rated])
     walk, messages = search.Search(query.user, own, query.depth, query.budget), 2
     while walk.frontier:
         messages += len(set(gateway.peers.placement.owner_of(keys_of(walk.frontier)).tolist()))
         partial |= await _advance(gateway, walk, query.category, exclude, deadline)
-    chosen = choose(walk.responses, gateway.peers.charter.settings.sharpness, Random(query.seed))
+    chosen = choose(walk.responses, gateway.peers.config.settings.sharpness, Random(query.seed))
     signed = None
     if chosen:
         expires = gateway.peers.clock.now() / 1e9 + TICKET_SECONDS
@@ -117,32 +117,38 @@ async def feedback(gateway: Gateway, body: FeedbackBody) -> Feedback:
         it = ticket.verify(body.ticket, _ticket_keys(gateway), gateway.peers.clock.now() / 1e9)
     except ticket.InvalidTicket as error:
         raise Refusal(str(error)) from None
-    check_scale(body.rating, gateway.peers.charter.settings.scale)
+    check_scale(body.rating, gateway.peers.config.settings.scale)
     issued, attempt = int((it.expires - TICKET_SECONDS) * 1e9), body.idempotency_key
-    spend = Spend(it.user, it.via, it.item, it.preference, it.nonce, issued, body.rating, attempt)
-    spent = await gateway.call(key_of(it.user), spend)
-    return {"user": it.user, "item": it.item, "via": it.via, "trust": spent.trust}
+    request = RedeemTicket(
+        it.user, it.via, it.item, it.preference, it.nonce, issued, body.rating, attempt
+    )
+    redeemed = await gateway.call(key_of(it.user), request)
+    return {"user": it.user, "item": it.item, "via": it.via, "trust": redeemed.trust}
 
 
 async def _links(gateway: Gateway, user: str, seconds: float) -> list[tuple[str, float]]:
-    passed = await gateway.call(key_of(user), Pass([user], None, keys_of([]), True), seconds)
-    return passed.links.get(user, [])
+    reply = await gateway.call(key_of(user), ForwardQuery([user], None, keys_of([]), True), seconds)
+    return reply.links.get(user, [])
 
 
 async def _advance(
     gateway: Gateway, walk: search.Search, category: str, exclude: Keys, deadline: float
 ) -> bool:
-    """Ask one level. A silent node may use half of the time left, so that deeper ones get some."""
+    """Ask one level of the search, and return whether any reply was partial.
+
+    Unless it is the last level, it waits at most half of the time left, so that an unresponsive
+    node leaves time for the deeper levels.
+    """
     users, onward = walk.frontier, walk.wants_links
     replies: dict[str, search.Reply] = {}
     partial = False
     for at, result in await gateway.scatter(
         keys_of(users),
-        lambda at: Pass([users[place] for place in at.tolist()], category, exclude, onward),
+        lambda at: ForwardQuery([users[index] for index in at.tolist()], category, exclude, onward),
         (deadline - time.monotonic()) / (2 if onward else 1),
     ):
         if not isinstance(result, Refusal):
-            replies |= {users[place]: result.links.get(users[place], ()) for place in at.tolist()}
+            replies |= {users[index]: result.links.get(users[index], ()) for index in at.tolist()}
             replies |= {user: search.Recommendation(*it) for user, it in result.offers.items()}
             partial |= result.partial
     walk.advance(replies)
@@ -150,7 +156,7 @@ async def _advance(
 
 
 def _ticket_keys(gateway: Gateway) -> list[bytes]:
-    """Without a secret, tickets are as safe as the cluster's id is hard to guess."""
+    """The keys that sign tickets. Without a secret, anyone who knows the cluster id can sign."""
     peers = gateway.peers
-    scope = f"ticket {peers.cluster.id} {peers.charter.epoch}".encode()
+    scope = f"ticket {peers.cluster.id} {peers.config.epoch}".encode()
     return [hmac.digest(secret, scope, "sha256") for secret in gateway.secrets]

@@ -8,23 +8,22 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from node.arrays import Ints, Keys
-from node.batching import Batcher
+from node.arrays.keys import key_of, partitions_of
 from node.cluster.gossip import Gossip
 from node.cluster.peers import Peers
-from node.errors import Refusal, Unavailable, Unwritable
-from node.ids import key_of, partitions_of
-from node.tasks import Tasks, all_of, attempt
+from node.cluster.retry import FAILOVER, Backoff
+from node.concurrency.batching import Batcher
+from node.concurrency.tasks import Tasks, all_of, attempt
 from node.wire.codec import Reply, Request
+from node.wire.errors import Refusal, Unavailable
 
 T = TypeVar("T")
 
 SECONDS = 30.0
-"""For a call whose caller sets no deadline."""
-RETRY_SECONDS = 12.0
-"""How long an owner that fails is tried again: enough for the next holder to take over."""
+"""The timeout of a call whose caller sets no deadline."""
 NO_NODES = "no node has joined yet"
-_GATHER_SECONDS = 0.02
-"""How long questions may gather while their owner works on earlier ones."""
+_BATCH_SECONDS = 0.02
+"""How long new requests may wait to form a batch while their owner works on earlier ones."""
 
 
 class Host(Protocol):
@@ -34,8 +33,7 @@ class Host(Protocol):
     gossip: Gossip
     user: str | None
 
-    @property
-    def ready(self) -> bool: ...
+    async def is_ready(self) -> bool: ...
 
 
 class Gateway:
@@ -44,14 +42,15 @@ class Gateway:
         self.peers = host.peers
         self.secrets = secrets
         self.tasks = Tasks()
-        self._batcher: Batcher[Any, Any, Any] = Batcher(self._answer, self.tasks, _GATHER_SECONDS)
+        self._batcher: Batcher[Any, Any, Any] = Batcher(self._answer, self.tasks, _BATCH_SECONDS)
 
     def together(
         self, work: Callable[..., Any], name: str, options: tuple[Any, ...], question: object
     ) -> asyncio.Future[Any]:
-        """One answer of `work(gateway, questions, *options)`, which concurrent callers share.
+        """Answer `question` in a batch: concurrent callers share `work(gateway, batch, *options)`.
 
-        Questions are grouped by the owner of `name`, so a slow node holds up no other's.
+        Batches are grouped by the owner of `name`, so a slow node does not delay requests for
+        others.
         """
         holders = self.peers.placement.live_holders[partitions_of(key_of(name))]
         return self._batcher.ask((work, options, holders[:1]), question)
@@ -68,33 +67,31 @@ class Gateway:
         self, keys: Keys, make: Callable[[Ints], Request[Reply]], seconds: float = SECONDS
     ) -> list[tuple[Ints, Reply | Refusal]]:
         """Send each owner the request for its keys, given as positions. Every key gets a result."""
-        peers, epoch, now = self.peers, self.peers.charter.epoch, time.monotonic()
+        peers, epoch, now = self.peers, self.peers.config.epoch, time.monotonic()
         peers.require_membership()
-        deadline, last_try = now + seconds, now + min(seconds, RETRY_SECONDS)
+        deadline = now + seconds
         results: list[tuple[Ints, Reply | Refusal]] = []
 
-        async def reach(node: str | None, at: Ints, pause: float) -> None:
+        async def reach(node: str | None, at: Ints, backoff: Backoff) -> None:
             if node is None:
                 reason = "no node that holds it is running"
                 results.append((at, Unavailable(reason if peers.placement.placed else NO_NODES)))
                 return
             request = make(at)
             reply = await attempt(peers.call(node, request, deadline))
-            passing = isinstance(reply, Unavailable) and not isinstance(reply, Unwritable)
-            if passing and time.monotonic() + 2 * pause < last_try:
-                await asyncio.sleep(pause)
-                if peers.charter.epoch == epoch or not request.writes:
-                    return await spread(at, min(2 * pause, 0.4))
+            retry = isinstance(reply, Refusal) and await backoff.after(reply)
+            if retry and (peers.config.epoch == epoch or not request.writes):
+                return await spread(at, retry)
             results.append((at, reply))
 
-        async def spread(at: Ints, pause: float) -> None:
+        async def spread(at: Ints, backoff: Backoff) -> None:
             placement = peers.placement
-            calls = [reach(node, at[some], pause) for node, some in placement.split(keys[at])]
-            if len(orphans := at[placement.owner_of(keys[at]) < 0]):
-                calls.append(reach(None, orphans, pause))
+            calls = [reach(node, at[some], backoff) for node, some in placement.split(keys[at])]
+            if len(unowned := at[placement.owner_of(keys[at]) < 0]):
+                calls.append(reach(None, unowned, backoff))
             await all_of(calls)
 
-        await spread(np.arange(len(keys)), 0.02)
+        await spread(np.arange(len(keys)), Backoff(min(now + FAILOVER, deadline)))
         return results
 
 

@@ -8,8 +8,8 @@ from hashlib import sha256
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from node.config import ServerConfig
-from node.errors import Forbidden, Unauthorised
+from node.server.options import ServerConfig
+from node.wire.errors import Forbidden, Unauthorised
 
 
 class Key(IntEnum):
@@ -22,7 +22,7 @@ class Key(IntEnum):
 
     @property
     def label(self) -> str:
-        """As the `Trustmesh-Key` header and the OpenAPI document give it."""
+        """The name that the `Trustmesh-Key` header and the OpenAPI document use."""
         return self.name.lower()
 
     @property
@@ -57,7 +57,8 @@ class Guard:
         scheme, _, token = authorization.partition(" ")
         if scheme.lower() != "bearer":
             raise Unauthorised("send a key as `Authorization: Bearer KEY`")
-        # Digests have one length and all are compared, so the time taken tells nothing of a key.
+        # All digests have the same length and all are compared, so timing reveals nothing about a
+        # key.
         given = _digest(token)
         matches = [kind for kind, key in self._digests.items() if hmac.compare_digest(given, key)]
         if not matches:
@@ -80,7 +81,10 @@ def _digest(key: str) -> bytes:
 
 @lru_cache(256)
 def _is_safe(host: str, allowed: frozenset[str]) -> bool:
-    """A site can point its own domain at this server, but not an address or a name without dots."""
+    """Whether a Host header is safe from DNS rebinding.
+
+    A site can point its own domain at this server, but not an IP address or a name without dots.
+    """
     try:
         name = urlsplit(f"//{host}").hostname or ""
         if "." in name and name not in allowed and not name.endswith(".localhost"):

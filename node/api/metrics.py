@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector
 
 from node.api.gateway import SECONDS, Gateway
 from node.cluster.members import State
-from node.daemon.messages import Condition, Report
+from node.server.messages import NodeReport, Report
 
 _REQUESTS = Histogram(
     "trustmesh_request_seconds",
@@ -32,14 +32,16 @@ async def metrics(gateway: Gateway) -> web.Response:
     """This process's metrics, in Prometheus's text format."""
     peers, me = gateway.peers, gateway.peers.me
     reports = await peers.call_each({me: Report()} if me else {}, time.monotonic() + SECONDS)
-    text = generate_latest(REGISTRY) + generate_latest(_Snapshot(gateway, reports.get(me or "")))
+    snapshot = _Snapshot(gateway, reports.get(me or ""), await gateway.host.is_ready())
+    text = generate_latest(REGISTRY) + generate_latest(snapshot)
     return web.Response(body=text, headers={"Content-Type": "text/plain; version=0.0.4"})
 
 
 class _Snapshot(Collector):
-    def __init__(self, gateway: Gateway, report: Condition | None) -> None:
+    def __init__(self, gateway: Gateway, report: NodeReport | None, ready: bool) -> None:
         self._gateway = gateway
         self._report = report
+        self._ready = ready
 
     def collect(self) -> Iterator[Metric]:
         peers, report, now = self._gateway.peers, self._report, time.monotonic()
@@ -53,7 +55,7 @@ class _Snapshot(Collector):
             ("peer_messages", "Requests sent to peers since the last reset.", traffic.messages),
             ("peer_bytes", "Bytes of those requests and their replies.", traffic.bytes),
         ]
-        gauges = [("ready", "1 once joined and caught up.", int(self._gateway.host.ready))]
+        gauges = [("ready", "1 while `/health/ready` answers 200.", int(self._ready))]
         if report:
             summary = report.summary
             counters += [

@@ -66,4 +66,4 @@ ASSETS = {
     for file in sorted(_FOLDER.iterdir())
     if file.suffix in _MEDIA_TYPES and file != _PAGE
 }
-"""By path. Each file is a route of its own, so no request ever names a path on disk."""
+"""Handlers by URL path. Each file has its own route, so no request ever names a path on disk."""

@@ -9,12 +9,12 @@ from node.api.explain import Explained, Neighbour, PredictQuery, explained
 from node.api.fields import TTL, Body, Deadline, Id, UserQuery
 from node.api.gateway import Gateway
 from node.api.guard import Key
-from node.api.predictions import Prediction, documents_of, each, predict
-from node.engine.inspection import Inspect
-from node.engine.recursion import Method
-from node.ids import key_of
-from node.limits import MAX_BATCH
-from node.settings import WHOLE
+from node.api.prediction_batches import Prediction, documents_of, each, predict
+from node.arrays.keys import key_of
+from node.cluster.settings import WHOLE
+from node.query.inspection import Inspect
+from node.query.recursion import Method
+from node.wire.limits import MAX_BATCH
 
 
 class PredictBody(Body):

@@ -7,7 +7,7 @@ from aiohttp import web
 from pydantic import ValidationError
 from typing_extensions import TypedDict
 
-from node.limits import MAX_N
+from node.wire.limits import MAX_N
 
 MEDIA_TYPE = "application/problem+json"
 _HEADERS = {
@@ -31,12 +31,12 @@ def problem(status: int, detail: str) -> web.Response:
 
 
 def invalid(error: ValidationError) -> web.Response:
-    """Names the first fault and its place. Rows count from 0."""
+    """A response that names the first validation error and its location. Rows count from 0."""
     fault = error.errors(include_url=False, include_input=False)[0]
-    place = list(fault["loc"])
-    if place and isinstance(place[0], int):
-        place[0] = f"row {place[0]}"
-    words = [str(part)[:80] for part in place]
+    location = list(fault["loc"])
+    if location and isinstance(location[0], int):
+        location[0] = f"row {location[0]}"
+    words = [str(part)[:80] for part in location]
     message = fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "extra_forbidden":
         message = "there is no such parameter or field"

@@ -3,7 +3,6 @@
 import asyncio
 from typing import Annotated, Any, Literal
 
-import numpy as np
 import orjson
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -11,13 +10,13 @@ from typing_extensions import TypedDict
 from node.api.fields import Query, UserQuery
 from node.api.gateway import Gateway
 from node.api.writes import ItemQuery
-from node.engine.facts import Facts
-from node.ids import PARTITIONS, key_of, partitions_of
+from node.arrays.keys import PARTITIONS, key_of, partitions_of
+from node.shard.items import GetItemStatistics
 from node.storage.messages import Read
 from node.storage.rows import ITEM, LEARNED, LINK, RATING
 
 PAGE = 20_000
-"""Rows in a page of an export, at least; it ends with a partition."""
+"""A page of an export ends at a partition boundary, once it has at least this many rows."""
 
 
 class Rated(TypedDict):
@@ -59,9 +58,8 @@ async def item(gateway: Gateway, query: ItemQuery) -> Item:
     key = key_of(query.item)
     rows = await read(gateway, query.item, ITEM)
     title, categories = orjson.loads(rows[0][2]) if rows else (None, [])
-    facts = (await gateway.call(key, Facts(np.array([key])))).rows
-    count = int(facts.raters.sum())
-    mean = float(f"{facts.means[0]:.6g}") if count else None
+    found = await gateway.call(key, GetItemStatistics(key))
+    count, mean = found.raters, float(f"{found.mean:.6g}") if found.raters else None
     return Item(item=query.item, title=title, categories=categories, ratings=count, mean=mean)
 
 

@@ -7,16 +7,16 @@ from typing_extensions import TypedDict
 
 from node.api.fields import NO_NUL, Body, Deadline, Id, Name, Query
 from node.api.gateway import Gateway, raised
-from node.engine.catalogue import Describe
-from node.engine.recommendation import Recommend
-from node.errors import Refusal, Silent, TooLarge
-from node.ids import keys_of
-from node.limits import MAX_BATCH, MAX_N
-from node.settings import WHOLE
+from node.arrays.keys import keys_of
+from node.cluster.settings import WHOLE
+from node.query.catalogue import GetRecords
+from node.query.recommendation import Recommend
+from node.wire.errors import NoAnswer, Refusal, TooLarge
+from node.wire.limits import MAX_BATCH, MAX_N
 
 _COUNT = Field(ge=1, le=MAX_N)
-_NOBODY = ""
-"""No id is empty, so this user has no ratings."""
+_ANONYMOUS = ""
+"""The user that stands for an anonymous visitor. No real id is empty, so it has no ratings."""
 
 
 class RecommendQuery(Query):
@@ -60,8 +60,8 @@ async def recommend_one(gateway: Gateway, query: RecommendQuery) -> Recommendati
 
     A new user or an anonymous visitor gets popular items.
     """
-    user = query.user or gateway.host.user or _NOBODY
-    exclude = await _unjoined(gateway, query.exclude, query.deadline) if query.exclude else ()
+    user = query.user or gateway.host.user or _ANONYMOUS
+    exclude = await _split_ids(gateway, query.exclude, query.deadline) if query.exclude else ()
     options = query.n, exclude, query.category, query.deadline
     return await gateway.together(_each, user, options, user)
 
@@ -84,37 +84,37 @@ async def _each(
     category: str | None,
     seconds: float,
 ) -> list[Recommendation | Refusal]:
-    keys, barred = keys_of(users), keys_of(exclude)
+    keys, excluded = keys_of(users), keys_of(exclude)
     answers: dict[int, Recommendation | Refusal] = {}
     for at, result in await gateway.scatter(
-        keys, lambda at: Recommend(keys[at], count, barred, category), seconds
+        keys, lambda at: Recommend(keys[at], count, excluded, category), seconds
     ):
         if isinstance(result, Refusal):
-            # Only the owner knows what a user has rated, so nobody can stand in for it.
-            for place in at.tolist():
-                answers[place] = _missing(users[place]) if isinstance(result, Silent) else result
+            # Only the owner knows what a user has rated, so no other node can answer instead.
+            for index in at.tolist():
+                answers[index] = _missing(users[index]) if isinstance(result, NoAnswer) else result
             continue
-        for place in at[len(result.lists) :].tolist():  # the owner had no time for these
-            answers[place] = _missing(users[place])
-        for place, (personal, partial, items) in zip(at.tolist(), result.lists, strict=False):
-            answers[place] = {
-                "user": users[place] or None,
+        for index in at[len(result.lists) :].tolist():  # the owner had no time for these
+            answers[index] = _missing(users[index])
+        for index, (personal, partial, items) in zip(at.tolist(), result.lists, strict=False):
+            answers[index] = {
+                "user": users[index] or None,
                 "items": [{"item": i, "score": score, "title": title} for i, score, title in items],
                 "basis": "neighbours" if personal else "popular" if items else "none",
                 "partial": partial,
             }
-    return [answers[place] for place in range(len(users))]
+    return [answers[index] for index in range(len(users))]
 
 
 def _missing(user: str) -> Recommendation:
     return {"user": user or None, "items": [], "basis": "none", "partial": True}
 
 
-async def _unjoined(gateway: Gateway, values: list[str], seconds: float) -> tuple[str, ...]:
+async def _split_ids(gateway: Gateway, values: list[str], seconds: float) -> tuple[str, ...]:
     joined = [value for value in values if "," in value]
     keys, ids = keys_of(joined), set(values)
-    for at, result in await gateway.scatter(keys, lambda at: Describe(keys[at]), seconds):
-        for place, (known, _, _) in zip(at.tolist(), raised(result).records, strict=True):
+    for at, result in await gateway.scatter(keys, lambda at: GetRecords("", keys[at]), seconds):
+        for index, (known, _, _) in zip(at.tolist(), raised(result).records, strict=True):
             if not known:
-                ids.update(joined[place].split(","))
+                ids.update(joined[index].split(","))
     return tuple(sorted(ids))

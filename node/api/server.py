@@ -19,11 +19,17 @@ from node.api.gateway import Gateway
 from node.api.guard import Guard, Key
 from node.api.problems import invalid, problem
 from node.api.routes import ROUTES, Route
-from node.config import ServerConfig
-from node.errors import Conflict, Forbidden, Overloaded, Refusal, TooLarge
-from node.limits import BODY_SECONDS, IDLE_SECONDS, MAX_BODY, MAX_BUFFERED, MAX_REQUESTS, MAX_URL
-from node.logs import request_id
-from node.wire.transport import PREFIX
+from node.server.options import ServerConfig
+from node.wire.errors import Conflict, Forbidden, Overloaded, Refusal, TooLarge
+from node.wire.limits import (
+    BODY_SECONDS,
+    IDLE_SECONDS,
+    MAX_BODY,
+    MAX_BUFFERED,
+    MAX_REQUESTS,
+    MAX_URL,
+)
+from node.wire.transport import PREFIX, request_id
 
 log = logging.getLogger(__name__)
 
@@ -31,14 +37,14 @@ EVALUATION = "Trustmesh-Evaluation"
 KEY = "Trustmesh-Key"
 """The header that tells an admitted caller which kind of key it has."""
 _SMALL_BODY = 16_384
-"""Bytes that a request may have however many large ones are being served."""
+"""A body of up to this many bytes is accepted even when the buffer budget is used up."""
 _REQUEST_ID = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _ROUTES = {(route.method, route.path): route for route in ROUTES}
 _ROUTES |= {("HEAD", route.path): route for route in ROUTES if route.method == "GET"}
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
-    """aiohttp's report of a malformed request quotes it, and so could show a key."""
+    """Filters out aiohttp's reports of malformed requests, which quote them and could log a key."""
     return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 
@@ -126,7 +132,7 @@ class Server:
         return web.Response(body=text, content_type="application/json")
 
     async def _read(self, request: web.BaseRequest, body: bytearray) -> None:
-        """Bytes count against the server's budget from when they arrive until they are served."""
+        """Read the body. Its bytes count against MAX_BUFFERED until the request has been served."""
         too_large = TooLarge(f"a body may have {MAX_BODY // 2**20} MiB; send it in parts")
         if (request.content_length or 0) > MAX_BODY:
             raise too_large
@@ -150,10 +156,10 @@ class Server:
             raise Refusal("the body is cut short or badly framed") from None
 
     def _check_purpose(self, mark: str | None) -> None:
-        charter = self._gateway.peers.charter
-        if mark is None and charter.purpose == "evaluation":
+        config = self._gateway.peers.config
+        if mark is None and config.purpose == "evaluation":
             raise Conflict("this cluster holds an evaluation; empty it with `loadgen reset` first")
-        if mark is not None and (charter.purpose, str(charter.epoch)) != ("evaluation", mark):
+        if mark is not None and (config.purpose, str(config.epoch)) != ("evaluation", mark):
             raise Conflict("the cluster has been reset since this evaluation began")
 
     async def _unrouted(self, request: web.BaseRequest) -> web.StreamResponse:

@@ -6,11 +6,11 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from node.api.gateway import NO_NODES, Gateway
-from node.cluster.charter import Purpose
+from node.cluster.config import Purpose
 from node.cluster.members import State
-from node.daemon.messages import Condition, Report
-from node.engine.inspection import BRACKETS
-from node.errors import Unavailable
+from node.query.inspection import BRACKETS
+from node.server.messages import NodeReport, Report
+from node.wire.errors import Unavailable
 
 _SECONDS = 5.0
 
@@ -25,6 +25,7 @@ class MemberStatus(TypedDict):
     users: int | None
     ratings: int | None
     stored_rows: int | None
+    fed_ratings: int | None
     cached_ratings: int | None
     pending: int | None
     rounds: int | None
@@ -65,10 +66,10 @@ async def live(gateway: Gateway) -> Health:
 
 
 async def ready(gateway: Gateway) -> Health:
-    """This server has joined and caught up; 503 until then."""
-    if not gateway.host.ready:
+    """This server has joined, has caught up and is not rebuilding; 503 until then."""
+    if not await gateway.host.is_ready():
         peers = gateway.peers
-        reason = "still joining or catching up" if peers.placement.placed else NO_NODES
+        reason = "still joining, catching up or rebuilding" if peers.placement.placed else NO_NODES
         raise Unavailable(peers.absence or reason)
     return {"status": "ok"}
 
@@ -77,16 +78,19 @@ async def status(gateway: Gateway) -> Status:
     """The whole cluster. The counts cover every user only when `complete` is true."""
     peers = gateway.peers
     peers.require_membership()
-    reports = await _wave(gateway)
+    reports = await _collect_reports(gateway)
     owners, now = peers.placement.owners, time.monotonic()
     complete = all(peers.placement.live_holders) and all(
-        node in reports and reports[node].ready and reports[node].view_digest == peers.view_digest
+        node in reports
+        and reports[node].caught_up
+        and reports[node].view_digest == peers.view_digest
         for node in owners
     )
     settled = complete and _quiet(gateway, reports)
     if settled and len(reports) > 1:
-        # Work may have passed from a node that was asked late to one that was asked early.
-        again = await _wave(gateway)
+        # Ask again, since work may have moved from a node that answered late to one that answered
+        # early.
+        again = await _collect_reports(gateway)
         settled = _quiet(gateway, again) and _activity(again) == _activity(reports)
     summaries = [report.summary for report in reports.values()]
     members = [
@@ -109,8 +113,8 @@ async def status(gateway: Gateway) -> Status:
         "sweeps": max((one.sweeps for one in summaries), default=0),
         "messages": sum(report.messages for report in reports.values()),
         "bytes": sum(report.bytes for report in reports.values()),
-        "purpose": peers.charter.purpose,
-        "epoch": str(peers.charter.epoch),
+        "purpose": peers.config.purpose,
+        "epoch": str(peers.config.epoch),
         "trust_histogram": [
             sum(one.trust_histogram[bracket] for one in summaries) for bracket in range(BRACKETS)
         ],
@@ -118,21 +122,21 @@ async def status(gateway: Gateway) -> Status:
     }
 
 
-async def _wave(gateway: Gateway) -> dict[str, Condition]:
-    requests = dict.fromkeys(gateway.peers.placement.running, Report())
+async def _collect_reports(gateway: Gateway) -> dict[str, NodeReport]:
+    requests = dict.fromkeys(gateway.peers.placement.running, Report(awaited=True))
     return await gateway.peers.call_each(requests, time.monotonic() + _SECONDS)
 
 
-def _quiet(gateway: Gateway, reports: dict[str, Condition]) -> bool:
+def _quiet(gateway: Gateway, reports: dict[str, NodeReport]) -> bool:
     everyone = reports.keys() == gateway.peers.placement.running
     return everyone and all(report.quiet for report in reports.values())
 
 
-def _activity(reports: dict[str, Condition]) -> dict[str, int]:
+def _activity(reports: dict[str, NodeReport]) -> dict[str, int]:
     return {node: report.summary.activity for node, report in reports.items()}
 
 
-def _member(node: str, address: str, state: State, report: Condition | None) -> MemberStatus:
+def _member(node: str, address: str, state: State, report: NodeReport | None) -> MemberStatus:
     summary = report.summary if report else None
     return {
         "id": node,
@@ -142,6 +146,7 @@ def _member(node: str, address: str, state: State, report: Condition | None) -> 
         "users": summary.users if summary else None,
         "ratings": summary.ratings if summary else None,
         "stored_rows": report.stored_rows if report else None,
+        "fed_ratings": summary.fed_ratings if summary else None,
         "cached_ratings": summary.cached_ratings if summary else None,
         "pending": summary.pending if summary else None,
         "rounds": summary.rounds if summary else None,

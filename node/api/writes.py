@@ -12,12 +12,12 @@ from typing_extensions import TypedDict
 from node.api.fields import NO_NUL, Id, Name, Query, UserQuery
 from node.api.gateway import Gateway, raised
 from node.arrays import Ints
-from node.errors import Refusal, Unavailable
-from node.ids import PARTITIONS, keys_of, partitions_of
-from node.limits import MAX_BATCH, MAX_CATEGORIES, MAX_TITLE
-from node.settings import Rating, Scale
+from node.arrays.keys import PARTITIONS, keys_of, partitions_of
+from node.cluster.settings import Rating, Scale
 from node.storage.messages import Erase, Write
 from node.storage.rows import ITEM, LEARNED, LINK, RATING, Value
+from node.wire.errors import Refusal, Unavailable
+from node.wire.limits import MAX_BATCH, MAX_CATEGORIES, MAX_TITLE
 
 _BATCH = Field(max_length=MAX_BATCH, fail_fast=True)
 _CLOSED = ConfigDict(extra="forbid")
@@ -68,7 +68,7 @@ async def add_ratings(gateway: Gateway, body: Annotated[list[RatingRow], _BATCH]
     users, items, ratings = (
         list(map(itemgetter(name), body)) for name in RatingRow.__annotations__
     )
-    low, high = scale = gateway.peers.charter.settings.scale
+    low, high = scale = gateway.peers.config.settings.scale
     if body and not low <= min(ratings) <= max(ratings) <= high:
         for row, rating in enumerate(ratings):
             check_scale(rating, scale, f"row {row}: ")
@@ -105,10 +105,10 @@ async def delete_rating(gateway: Gateway, query: RatingQuery) -> Deleted:
 async def delete_user(gateway: Gateway, query: UserQuery) -> Deleted:
     """Forget a user's ratings, links and learned trust, and other users' links to them."""
 
-    def share(partitions: Ints) -> Erase:
+    def request_for(partitions: Ints) -> Erase:
         return Erase(gateway.peers.clock.now(), query.user, partitions.tolist())
 
-    for _, result in await gateway.scatter(np.arange(PARTITIONS), share):
+    for _, result in await gateway.scatter(np.arange(PARTITIONS), request_for):
         if isinstance(result, Unavailable):
             raise Unavailable(f"the erasure is not complete, so repeat it later: {result}")
         raised(result)
@@ -125,10 +125,10 @@ async def delete_item(gateway: Gateway, query: ItemQuery) -> Deleted:
     return await _delete(gateway, query.item, "", ITEM)
 
 
-def check_scale(rating: float, scale: Scale, place: str = "") -> None:
+def check_scale(rating: float, scale: Scale, prefix: str = "") -> None:
     if not scale[0] <= rating <= scale[1]:
         raise Refusal(
-            f"{place}rating {rating} is off the scale, which is {scale[0]:g} to {scale[1]:g}; "
+            f"{prefix}rating {rating} is off the scale, which is {scale[0]:g} to {scale[1]:g}; "
             "PUT /settings changes it"
         )
 
@@ -147,10 +147,10 @@ async def _write(
 ) -> None:
     hashed = keys_of(owners)
 
-    def share(at: Any) -> Write:
-        places = at.tolist()
-        columns: Any = ([column[p] for p in places] for column in (owners, kinds, keys, values))
+    def request_for(at: Any) -> Write:
+        positions = at.tolist()
+        columns: Any = ([column[p] for p in positions] for column in (owners, kinds, keys, values))
         return Write(gateway.peers.clock.now(), partitions_of(hashed[at]).tolist(), *columns)
 
-    for _, result in await gateway.scatter(hashed, share):
+    for _, result in await gateway.scatter(hashed, request_for):
         raised(result)

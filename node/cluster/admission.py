@@ -1,8 +1,8 @@
-"""The checks that a node's process passes before a server takes its word.
+"""The checks that a node's process passes before a server accepts its gossip.
 
 The server calls the process back at the address that it advertises. It also calls the address at
 which it last knew that member, to find two processes that run on copies of one folder. Of those,
-the one that has run longer stays. Other servers take the first one's word for the result.
+the one that has run longer stays. Other servers learn the result by gossip.
 """
 
 import asyncio
@@ -10,8 +10,8 @@ import asyncio
 from node.cluster.members import Member
 from node.cluster.news import NodeState, Probe, Process, Rejection
 from node.cluster.peers import Peers
-from node.errors import Refusal
-from node.tasks import attempt
+from node.concurrency.tasks import attempt
+from node.wire.errors import Refusal
 
 _SECONDS = 2.0
 

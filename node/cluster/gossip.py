@@ -1,4 +1,4 @@
-"""Member gossip: each second, swap tables with one running member and one that is doubted."""
+"""Member gossip: each second, swap tables with a running member, a dead one and some suspects."""
 
 import asyncio
 import logging
@@ -14,8 +14,8 @@ from typing import Protocol
 from node.cluster.members import SUSPECT_AFTER
 from node.cluster.news import News, Rejection, Swap
 from node.cluster.peers import Peers
-from node.errors import Refusal, WrongSecret
-from node.tasks import Tasks
+from node.concurrency.tasks import Tasks
+from node.wire.errors import Incompatible, Refusal
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ class Role(Protocol):
     def on_absence(self) -> None: ...
 
 
-def regulars(me: str, others: list[str]) -> list[str]:
+def gossip_targets(me: str, others: list[str]) -> list[str]:
     """Whom to visit of the sorted `others`: those 1, 2, 4, ... places further round.
 
     News still crosses the cluster in a few hops, and so few connections stay open between visits.
@@ -82,7 +82,6 @@ class Gossip:
         self._stopping = False
         self._refusals: dict[str, str] = {}
         """By seed: why it turned the last visit away."""
-        peers.handlers[Swap] = self._answer
 
     def start(self) -> None:
         self._tasks.repeat(self._beat, asyncio.Event())
@@ -100,7 +99,7 @@ class Gossip:
         gap = now - self._last_beat
         if gap > PAUSE:
             log.warning("paused", extra={"seconds": round(gap, 1)})
-            self._peers.members.excuse(gap - PERIOD, self._last_beat, now)
+            self._peers.members.discount_silence(gap - PERIOD, self._last_beat, now)
             self._last_beat = now
             self._role.on_absence()
 
@@ -121,14 +120,16 @@ class Gossip:
         self.check_for_pause()
         now, lag = time.monotonic(), median_low(self._round_trips)
         # Where even answers are slow, silence means less: it counts at the rate 1 / (1 + lag).
-        self._peers.members.excuse((now - self._last_beat) * lag / (PERIOD + lag), now, now)
+        self._peers.members.discount_silence(
+            (now - self._last_beat) * lag / (PERIOD + lag), now, now
+        )
         self._last_beat = now
         self._peers.review()
         members, running = self._peers.members, self._peers.placement.running
         live = self._peers.others(running)
         suspects = [node for node in live if members.silence(node, now) >= SUSPECT_AFTER]
         dead = self._peers.others(self._peers.placement.placed - running)
-        groups = regulars(self._peers.me or "", live), dead
+        groups = gossip_targets(self._peers.me or "", live), dead
         chosen = {self._random.choice(group) for group in groups if group}
         suspects.sort(key=lambda node: -members.silence(node, now))
         for node in chosen.union(suspects[:PROBES]):
@@ -161,7 +162,7 @@ class Gossip:
             self._round_trips.append(time.monotonic() - started)
             self.check_for_pause()
             objection = await self._role.learn(reply, is_reply=True)
-        except WrongSecret as refusal:
+        except Incompatible as refusal:
             self._rejected(address, node, str(refusal))
             return False
         except Refusal as refusal:
@@ -175,7 +176,7 @@ class Gossip:
             self._complaints.pop((address, node), None)
         return not (reply.rejection or objection)
 
-    async def _answer(self, swap: Swap, deadline: float) -> News:
+    async def answer(self, swap: Swap, deadline: float) -> News:
         self.check_for_pause()
         rejection = await self._role.learn(swap.news, is_reply=False)
         if rejection and (state := swap.news.state):

@@ -11,7 +11,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from node.arrays.keys import PARTITIONS
 from node.cluster.addresses import HostPort
+from node.cluster.placement import Roster
 from node.wire.fields import Count, Number
 
 SUSPECT_AFTER = 4.0
@@ -21,6 +23,8 @@ DEAD_AFTER = 9.0
 """Seconds of silence after which the next holders answer for it. No data moves."""
 
 NodeId = Annotated[str, Field(pattern=r"^[0-9a-f]{1,32}$")]
+Zone = Annotated[str, Field(max_length=253)]
+"""As long as a host's name may be."""
 State = Literal["alive", "suspect", "dead", "retired"]
 
 
@@ -37,6 +41,9 @@ class Member:
     """It started with rows on its disk, or has taken a write as an owner: it is no newcomer."""
     started: Count = 0
     """Tells one process from the next, by the wall clock. It is 0 in an entry read from disk."""
+    zone: Zone = ""
+    claims: Annotated[bytes, Field(max_length=PARTITIONS // 8)] = b""
+    """The partitions that it is ready to answer for, as `placement.pack` gives them."""
 
 
 Rumour = tuple[Member, Annotated[Number, Field(ge=0)]]
@@ -66,6 +73,9 @@ class Members:
         if not self.own.has_data:
             self.entries[self.own.id] = replace(self.own, has_data=True)
 
+    def claim(self, claims: bytes) -> None:
+        self.entries[self.own.id] = replace(self.own, claims=claims)
+
     def rumours(self, now: float) -> list[Rumour]:
         return [(member, self.silence(member.id, now)) for member in self.entries.values()]
 
@@ -85,7 +95,7 @@ class Members:
                 self.retire(told.id)
 
     def admit(self, sender: Member, now: float) -> None:
-        """Take a member's own word. It outranks that of any other process with the same id."""
+        """Merge the entry that a member sent itself. It overrides other processes with its id."""
         if known := self.entries.get(sender.id):
             least = known.generation + (known.started != sender.started)
             sender = replace(sender, generation=max(sender.generation, least))
@@ -101,7 +111,7 @@ class Members:
         if node in self._heard:
             self._heard[node] = now
 
-    def excuse(self, seconds: float, since: float, now: float) -> None:
+    def discount_silence(self, seconds: float, since: float, now: float) -> None:
         """Overlook this much of the silence of those that were running at `since`."""
         for node in self.running(since):
             self._heard[node] = min(self._heard[node] + seconds, now)
@@ -128,6 +138,12 @@ class Members:
         """
         working = frozenset(node for node, member in self.entries.items() if not member.retired)
         return working or frozenset(self.entries)
+
+    def roster(self, now: float) -> Roster:
+        placed, running, entries = self.placed(), self.running(now), self.entries
+        zones = {node: entries[node].zone for node in placed if entries[node].zone}
+        claims = {node: entries[node].claims for node in running if entries[node].claims}
+        return Roster(placed, running, zones, claims)
 
     def state(self, node: str, now: float) -> State:
         member, silence = self.entries[node], self.silence(node, now)

@@ -13,13 +13,13 @@ from math import inf
 from random import Random
 
 from node.cluster.admission import check_sender, is_ours, twin_of
-from node.cluster.charter import Charter
 from node.cluster.cluster_id import ClusterId
+from node.cluster.config import ClusterConfig
 from node.cluster.members import DEAD_AFTER
 from node.cluster.news import News, NodeState, Probe, Process, Rejection
 from node.cluster.peers import Peers
 from node.cluster.waiting import WaitingNodes, precedence
-from node.errors import Unavailable
+from node.wire.errors import Unavailable
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ _FOREIGN = Rejection(
 class Membership:
     """The node founds a cluster once it has met `expect` empty nodes, itself included.
 
-    `adopt` makes a newer charter durable and current. `on_join` runs when the node takes another
+    `adopt` makes a newer config durable and current. `on_join` runs when the node takes another
     cluster, and `on_absence` when it finds that its cluster has gone on without it.
     """
 
@@ -44,7 +44,7 @@ class Membership:
         peers: Peers,
         expect: int | None,
         has_seeds: bool,
-        adopt: Callable[[Charter], Awaitable[None]],
+        adopt: Callable[[ClusterConfig], Awaitable[None]],
         on_join: Callable[[], Awaitable[None]],
         on_absence: Callable[[], None],
     ) -> None:
@@ -67,7 +67,6 @@ class Membership:
         self._saw_members = False
         self._unreachable = "", -inf
         """Why a server last rejected this node as unreachable, and when."""
-        peers.handlers[Probe] = self._probe
         if peers.cluster.id is None:
             peers.absence = "looking for the cluster"
 
@@ -149,7 +148,7 @@ class Membership:
     def _state(self) -> NodeState:
         peers, now = self._peers, time.monotonic()
         own, rumours = peers.members.own, peers.members.rumours(now)
-        return NodeState(own, now - self._born, self._expect, peers.cluster, peers.charter, rumours)
+        return NodeState(own, now - self._born, self._expect, peers.cluster, peers.config, rumours)
 
     def _may_merge_with(self, other: ClusterId) -> bool:
         mine = self._peers.cluster
@@ -175,8 +174,8 @@ class Membership:
         peers.take_members(state.sender, state.members, clock)
         if peers.members.own.generation != generation:  # another process had taken our place
             self.on_absence()
-        if state.charter.version > peers.charter.version:
-            await self._adopt(state.charter)
+        if state.config.version > peers.config.version:
+            await self._adopt(state.config)
         if accepted:
             self._accepted_at = now
             self._take_part()
@@ -212,7 +211,7 @@ class Membership:
             return f"waiting for a member, or for {self._expect} empty nodes; {met} have met"
         return "waiting for a seed to answer, or for the member or founder that it names"
 
-    async def _probe(self, _: Probe, deadline: float) -> Process:
+    async def probe(self, _: Probe, deadline: float) -> Process:
         if self.silenced:
             raise Unavailable("this process is a copy of a running node")
         return Process(self._peers.members.own.started, time.monotonic() - self._born)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from node.cluster.addresses import HostPort
-from node.cluster.charter import Charter
 from node.cluster.cluster_id import ClusterId
+from node.cluster.config import ClusterConfig
 from node.cluster.members import Member, Rumour
 from node.wire.codec import Request
 from node.wire.fields import Count, Number, Stamp
@@ -39,7 +39,7 @@ class NodeState:
     expect: Count | None
     """How many empty nodes must meet for it to found a cluster, if it may found one."""
     cluster: ClusterId
-    charter: Charter
+    config: ClusterConfig
     members: list[Rumour]
 
 

@@ -3,19 +3,19 @@
 import asyncio
 import logging
 import time
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from random import Random
 from typing import Any
 
-from node.cluster.charter import Charter
 from node.cluster.clock import Clock
 from node.cluster.cluster_id import ClusterId
+from node.cluster.config import ClusterConfig
 from node.cluster.members import DEAD_AFTER, Member, Members, Rumour
 from node.cluster.placement import Placement
-from node.errors import NotFound, Refusal, Silent, Unavailable
-from node.tasks import all_of
+from node.cluster.retry import SAME_NODE, Backoff
+from node.concurrency.tasks import all_of
 from node.wire.codec import Reply, Request
+from node.wire.errors import NoAnswer, NotFound, Refusal, Unavailable
 from node.wire.transport import Envelope, Transport
 
 log = logging.getLogger(__name__)
@@ -23,32 +23,31 @@ log = logging.getLogger(__name__)
 Handler = Callable[[Any, float], Awaitable[Any]]
 """Takes a request and its deadline on the monotonic clock."""
 
-_RETRIES = 3
-
 
 class Peers:
     def __init__(self, members: Members, cluster: ClusterId, transport: Transport) -> None:
         self.members = members
         self.me = members.me
         self.cluster = cluster
-        self.charter = Charter()
+        self.config = ClusterConfig()
         self.absence: str | None = None
         """Why this node takes no part in a cluster now. It then makes and takes no calls."""
         self.transport = transport
         self.clock = Clock(time.time_ns, time.monotonic_ns, Random())
-        self.handlers: dict[type, Handler] = {}
+        self.handlers: Mapping[type, Handler] = {}
         self.watchers: list[Callable[[Placement], None]] = []
         """Called with the old placement when it changes."""
-        self.placement = Placement(members.placed(), members.running(time.monotonic()))
+        self.placement = Placement(members.roster(time.monotonic()))
         self.placed_at = time.monotonic()
-        """When it last changed."""
-        self._calls: dict[str, set[asyncio.Timeout]] = defaultdict(set)
+        """When a member last came or went."""
+        self._calls: dict[asyncio.Timeout, Member] = {}
+        """Calls that await an answer, each with its receiver's entry from when it was made."""
         self._failing_since: dict[str, float] = {}
 
     @property
     def view_digest(self) -> str:
-        """Equal in processes that see the same members and the same charter."""
-        return f"{self.placement.digest} {self.charter.epoch} {self.charter.stamp}"
+        """Equal in processes that see the same members and the same config."""
+        return f"{self.placement.digest} {self.config.epoch} {self.config.stamp}"
 
     def require_membership(self) -> None:
         if self.absence:
@@ -70,85 +69,113 @@ class Peers:
     def review(self) -> None:
         """Bring the placement up to date with the member table."""
         old = self.placement
-        placed, running = self.members.placed(), self.members.running(time.monotonic())
-        if (placed, running) == (old.placed, old.running):
+        roster = self.members.roster(time.monotonic())
+        self._abandon_calls(roster.running)
+        if roster == old.roster:
             return
-        self.placement, self.placed_at = Placement(placed, running), time.monotonic()
+        self.placement, placed, running = Placement(roster), roster.placed, roster.running
+        if (placed, running) != (old.placed, old.running):
+            self.placed_at = time.monotonic()
         for node in running - old.running:
             log.info("member up", extra={"member": node})
         for node in old.running - running:
             stopped = node not in self.members.entries or self.members.entries[node].stopped
             log.info("member stopped" if stopped else "member dead", extra={"member": node})
-            for limit in () if stopped else self._calls[node]:
-                if not limit.expired():
-                    limit.reschedule(0)
         for node in (old.placed - placed) & self.members.entries.keys():
             log.warning("member retired", extra={"member": node})
         for watcher in self.watchers:
             watcher(old)
+
+    def _abandon_calls(self, running: frozenset[str]) -> None:
+        """End the calls to processes that are dead, or that another has taken the place of.
+
+        One that has said goodbye still finishes its answers.
+        """
+        for limit, called in self._calls.items():
+            member = self.members.entries.get(called.id)
+            if member and not limit.expired():
+                dead = member.id not in running and not member.stopped
+                restarted = called.started not in (0, member.started)
+                if dead or restarted or member.address != called.address:
+                    limit.reschedule(0)
 
     async def send(self, address: str, node: str, request: Request[Reply], seconds: float) -> Reply:
         """Call an address, whatever the member table says. `node` is `-` for whoever is there."""
         try:
             async with asyncio.timeout(seconds):
                 reply = await self.transport.send(address, self._envelope(node, seconds), request)
-        except (TimeoutError, Silent) as error:
+        except (TimeoutError, NoAnswer) as error:
             if node in self.members.entries and self.members.entries[node].address == address:
                 self._failing_since.setdefault(node, time.monotonic())
-            raise Silent(str(error) or f"{address} did not answer in time") from None
+            raise NoAnswer(str(error) or f"{address} did not answer in time") from None
         self._failing_since.pop(node, None)
         return reply
 
     async def call(self, node: str, request: Request[Reply], deadline: float) -> Reply:
-        """Raises a `Refusal` by the deadline, or as soon as the node is given up for dead."""
+        """Raises a `Refusal` by the deadline, or as soon as the process is dead or replaced."""
         self.require_membership()
         seconds = deadline - time.monotonic()
         if seconds <= 0:
-            raise Silent("the deadline has passed")
+            raise NoAnswer("the deadline has passed")
         if node not in self.placement.running:
-            raise Silent(f"node {node} is not running")
+            raise NoAnswer(f"node {node} is not running")
         try:
             async with asyncio.timeout(seconds) as limit:
                 if node == self.me:
                     return await self._handle(request, deadline)
-                self._calls[node].add(limit)
+                member = self._calls[limit] = self.members.entries[node]
                 try:
-                    address = self.members.entries[node].address
                     envelope = self._envelope(node, seconds)
-                    reply = await self.transport.send(address, envelope, request)
+                    reply = await self.transport.send(member.address, envelope, request)
                 finally:
-                    self._calls[node].discard(limit)
+                    del self._calls[limit]
         except TimeoutError:
-            raise Silent(f"node {node} did not answer in time") from None
+            raise NoAnswer(f"node {node} did not answer in time") from None
         self.members.heard_from(node, time.monotonic())
         return reply
 
-    async def insist(self, node: str, request: Request[Reply], deadline: float) -> Reply:
-        """As `call`, for a request that may be repeated: a broken connection is tried again."""
-        epoch = self.charter.epoch
-        for _ in range(_RETRIES):
+    async def call_with_retry(
+        self, node: str, request: Request[Reply], deadline: float, until_moved: bool = False
+    ) -> Reply:
+        """As `call`, for a request that may be repeated.
+
+        With `until_moved`, a change of placement ends the retries, so that the caller can turn to
+        the new owner.
+        """
+        epoch, placement = self.config.epoch, self.placement
+        backoff = Backoff(min(time.monotonic() + SAME_NODE, deadline))
+        while True:
             try:
                 return await self.call(node, request, deadline)
-            except Silent:
-                if epoch != self.charter.epoch:
+            except Refusal as refusal:
+                again = node in self.placement.running and await backoff.after(refusal)
+                moved = until_moved and placement is not self.placement
+                if not again or moved or epoch != self.config.epoch:
                     raise
-        return await self.call(node, request, deadline)
+                backoff = again
+
+    async def try_call(
+        self, node: str, request: Request[Reply], deadline: float, until_moved: bool = False
+    ) -> Reply | None:
+        """As `call_with_retry`, but a refusal is logged and gives None."""
+        try:
+            return await self.call_with_retry(node, request, deadline, until_moved)
+        except Refusal as refusal:
+            level = logging.DEBUG if isinstance(refusal, Unavailable) else logging.WARNING
+            log.log(level, "no reply", extra={"member": node, "reason": str(refusal)})
+            return None
 
     async def call_each(
-        self, requests: Mapping[str, Request[Reply]], deadline: float
+        self, requests: Mapping[str, Request[Reply]], deadline: float, until_moved: bool = False
     ) -> dict[str, Reply]:
         """The replies of those that answered."""
-        replies = {}
+        replies: dict[str, Reply | None] = dict.fromkeys(requests)
 
         async def collect(node: str) -> None:
-            try:
-                replies[node] = await self.insist(node, requests[node], deadline)
-            except Refusal as refusal:
-                level = logging.DEBUG if isinstance(refusal, Unavailable) else logging.WARNING
-                log.log(level, "no reply", extra={"member": node, "reason": str(refusal)})
+            replies[node] = await self.try_call(node, requests[node], deadline, until_moved)
 
         await all_of(list(map(collect, requests)))
-        return {node: replies[node] for node in requests if node in replies}
+        return {node: reply for node, reply in replies.items() if reply is not None}
 
     def others(self, nodes: Iterable[str]) -> list[str]:
         return sorted(node for node in nodes if node != self.me)
@@ -161,14 +188,14 @@ class Peers:
             self.require_membership()
             if envelope.cluster != self.cluster.id:
                 raise Unavailable("this node is in another cluster")
-            if envelope.epoch != self.charter.epoch:
+            if envelope.epoch != self.config.epoch:
                 raise Unavailable("the cluster is being reset")
             self.members.heard_from(envelope.sender, now)
         return await self._handle(request, now + envelope.seconds)
 
     def _envelope(self, receiver: str, seconds: float) -> Envelope:
         cluster = self.cluster.id or "-"
-        return Envelope(self.me or "-", receiver, cluster, self.charter.epoch, round(seconds, 3))
+        return Envelope(self.me or "-", receiver, cluster, self.config.epoch, round(seconds, 3))
 
     def _handle(self, request: Request[Reply], deadline: float) -> Awaitable[Reply]:
         if type(request) not in self.handlers:

@@ -1,14 +1,14 @@
-"""A node's vote on the next charter: the acceptor of single-decree Paxos.
+"""A node's vote on the next config: the acceptor of single-decree Paxos.
 
-There is one decree for each charter, which decides its successor. A promise also puts up a fence
+There is one decree for each config, which decides its successor. A promise also puts up a fence
 against writes that the change would conflict with. The fence stands until the successor is known.
 """
 
 from dataclasses import dataclass, replace
 
-from node.cluster.charter import Charter, Version
-from node.errors import Conflict
+from node.cluster.config import ClusterConfig, Version
 from node.wire.codec import Done, Request
+from node.wire.errors import Conflict
 from node.wire.fields import Number, Stamp
 
 Span = tuple[Number, Number]
@@ -31,7 +31,7 @@ class Fence:
 @dataclass(frozen=True)
 class Promise:
     accepted: Stamp
-    value: Charter | None
+    value: ClusterConfig | None
     """What this node has already accepted under that ballot, which the proposer must finish."""
     has_rows: bool
     ratings: Span | None
@@ -40,7 +40,7 @@ class Promise:
 
 @dataclass(frozen=True)
 class Prepare(Request[Promise]):
-    base: Charter
+    base: ClusterConfig
     ballot: Stamp
     fence: Fence
 
@@ -49,7 +49,7 @@ class Prepare(Request[Promise]):
 class Accept(Request[Done]):
     base: Version
     ballot: Stamp
-    value: Charter
+    value: ClusterConfig
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Vote:
     promised: Stamp = 0
     fence: Fence = Fence()
     accepted: Stamp = 0
-    value: Charter | None = None
+    value: ClusterConfig | None = None
 
     def promising(self, prepare: Prepare) -> "Vote":
         self._check(prepare.base.version, prepare.ballot)
@@ -76,6 +76,6 @@ class Vote:
             raise Conflict("another change has overtaken this one")
 
 
-def took_part(vote: Vote | None, charter: Charter) -> bool:
-    """Whether this is a vote for the reset that began the charter's epoch."""
-    return bool(vote and vote.value and vote.value.epoch == charter.epoch != vote.base[0])
+def took_part(vote: Vote | None, config: ClusterConfig) -> bool:
+    """Whether this is a vote for the reset that began the config's epoch."""
+    return bool(vote and vote.value and vote.value.epoch == config.epoch != vote.base[0])

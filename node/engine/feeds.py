@@ -1,273 +1,280 @@
-"""Each node streams its changes to every owner, itself included, in one kind of message.
+"""The feeds in which nodes tell each other of changes: ratings, model rows and outdated copies.
 
-A feed carries what changed between two readings of the sender's clock: users' ratings of the items
-that the receiver homes, which profiles changed at all (for caches), and model rows. All of it
-replaces, never adds, so repeats do no harm. When a node restarts or its placement changes it takes
-a new incarnation, and the feeds from it and to it start again from zero.
+A node sends a peer one feed at a time, and only when the outbox has something for it. Everything
+in a feed replaces and never adds, so a repeat does no harm.
+
+A node gives each partition a new token whenever it starts to serve it, and every feed carries the
+sender's tokens. A home knows from them which pairs of (user partition, item partition) it lacks,
+and asks for just those ratings. So a move costs the ratings of the partitions that moved.
+
+Feeds between two nodes belong to a session. A sender that may have left something out, as while it
+took the peer for dead, starts a new one, and the peer then treats all of its tokens as new.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from node import blend
-from node.arrays import Bools, Floats, Ints, Keys, row_numbers
-from node.engine.facts import ItemRows, item_rows, store_item_rows
-from node.engine.state import State
-from node.engine.steps import Steps, ask
-from node.errors import Unavailable
-from node.ids import NOBODY, PARTITIONS, partitions_of
-from node.profiles import Batch
-from node.wire.codec import Request
-from node.wire.fields import Count, Doubles, Flags, KeyList, ValueRows, Values, same_length
+from node.arrays import Bools, Ints, Keys
+from node.arrays.keys import PARTITIONS, partitions_of
+from node.arrays.ragged import distinct
+from node.cluster.placement import Placement
+from node.cluster.settings import Scale
+from node.engine.changes import Changes, apply, collect, follow_new_owner
+from node.engine.parts import Parts
+from node.shard.items import Ratings
+from node.shard.outbox import NO_KEYS, Entries, Outbox, Topic
+from node.wire.codec import Done, Request
+from node.wire.errors import Unavailable
+from node.wire.fields import Count, Counts, KeyList, PartitionSet, indexes, same_length
 
-PAGE = 1_000_000
-"""Ratings in one feed, about."""
-
-Totals = tuple[Floats, Floats]
-_TOTAL_SIZES = blend.USER_TOTALS, blend.ITEM_TOTALS
-
-
-def _no_totals() -> list[Floats]:
-    return [np.zeros(size) for size in _TOTAL_SIZES]
+PAGE_RATINGS, PAGE_ROWS = 1_000_000, 200_000
+"""About the most that one feed holds of ratings, and of each kind of row."""
+_URGENT = {Topic.HELLO, Topic.ERASED_USERS, Topic.CHANGED_RECORD_PARTITIONS, Topic.PRIOR}
 
 
 @dataclass(frozen=True)
-class Progress:
-    """Sent once the feed has caught up with its sender."""
-
-    step: Count
-    items_at: Count
-    records_at: Count
-
-
-@dataclass(frozen=True)
-class Receipt:
-    in_order: bool
-
-
-@dataclass(frozen=True)
-class Feed(Request[Receipt]):
-    sender: str
-    incarnation: Count
-    since: Count
-    until: Count
-    loaded: Flags
-    """The sender's partitions."""
-    homed: Flags
-    """The receiver's, as the sender sees them."""
-    roster: KeyList
-    """When `since` is zero: all of the sender's users."""
-    changed: KeyList
-    emptied: KeyList
-    ratings: Batch
-    norms: Values
-    item_names: list[str]
-    users: KeyList
-    user_models: ValueRows
-    items: ItemRows
-    totals: tuple[Doubles | None, Doubles | None]
-    """Over the sender's users, and its items; None if they have not changed."""
-    progress: Progress | None
+class Resync:
+    pairs: Counts
+    """Each is `user partition * PARTITIONS + item partition`."""
+    ratings: Ratings
+    """All that the sender has in those pairs."""
 
     def __post_init__(self) -> None:
-        same_length(self.loaded, self.homed, range(PARTITIONS))
-        same_length(self.ratings.users, self.norms)
-        same_length(self.ratings.items, self.item_names)
-        same_length(self.users, self.user_models)
-        same_length(self.user_models.T, range(blend.USER_SHARED))
-        for totals, size in zip(self.totals, _TOTAL_SIZES, strict=True):
-            if totals is not None:
-                same_length(totals, range(size))
+        indexes(self.pairs, PARTITIONS**2)
+
+
+@dataclass(frozen=True)
+class Feed(Request[Done]):
+    sender: str
+    session: Count
+    sequence: Count
+    scale: Scale
+    partitions: KeyList
+    """Those that the sender serves."""
+    tokens: KeyList
+    homed: PartitionSet
+    """The receiver's partitions, as the sender sees them."""
+    rebuilding: bool
+    wanted: Counts
+    """The pairs that the sender lacks."""
+    resync: Resync | None
+    changes: Changes
+
+    def __post_init__(self) -> None:
+        same_length(self.partitions, self.tokens)
+        indexes(self.partitions, PARTITIONS)
+        indexes(self.wanted, PARTITIONS**2)
+
+    @property
+    def rating_count(self) -> int:
+        sent = self.changes.ratings, self.resync and self.resync.ratings
+        return sum(len(ratings.batch.values) for ratings in sent if ratings)
 
     @property
     def light(self) -> bool:
-        rows = len(self.changed) + len(self.users) + len(self.items.items)
-        return self.since > 0 and not len(self.ratings.users) and rows <= 4_000
+        return not self.resync and self.changes.size <= 1_000
+
+
+def _no_pairs() -> Bools:
+    return np.zeros((PARTITIONS, PARTITIONS), bool)
 
 
 @dataclass
-class Heard:
-    incarnation: int = 0
-    until: int = 0
-    progress: Progress | None = None
-    totals: list[Floats] = field(default_factory=_no_totals)
+class _Peer:
+    session: int
+    sequence: int = 0
+    their_session: int = 0
+    their_sequence: int = 0
+    tokens: Keys = field(default_factory=lambda: np.zeros(PARTITIONS, np.int64))
+    owed: Ints = field(default_factory=lambda: NO_KEYS)
+    """The pairs that it has asked for."""
+    in_flight: Feed | None = None
 
 
-@dataclass
 class Feeds:
-    """`on_changed` gets the keys of profiles that changed, and of those that are now empty."""
-
-    state: State
-    random: np.random.Generator
-    on_changed: Callable[[Keys, Keys], None]
-    heard: dict[str, Heard] = field(default_factory=lambda: defaultdict(Heard))
-    received: int = 0
-    ratings_received: int = 0
-    _incarnation: int = 0
-    _sent: dict[str, int] = field(default_factory=dict)
-    _totals: list[Floats] = field(default_factory=_no_totals)
-    _totals_at: list[int] = field(default_factory=lambda: [0, 0])
-
-    def restart(self) -> None:
-        self._incarnation = int(self.random.integers(1, 2**62))
-        self._sent = {}
-        for node in self.heard.keys() - self.state.placement.placed:
-            del self.heard[node]
-        self.state.stamps()
+    def __init__(self, parts: Parts, outbox: Outbox, random: np.random.Generator) -> None:
+        self.received = 0
+        self.ratings_received = 0
+        self._parts = parts
+        self._ownership = parts.ownership
+        self._outbox = outbox
+        self._random = random
+        self._peers: dict[str, _Peer] = {}
+        self._tokens: Keys = np.zeros(PARTITIONS, np.int64)
+        self._rebuilding = False
+        self._missing, self._requested = _no_pairs(), _no_pairs()
+        self.synchronised = True
+        """Whether every partition that has an owner has sent its ratings of the items here."""
 
     @property
-    def behind(self) -> list[str]:
-        """Owners that have yet to hear something."""
-        state = self.state
-        owners = state.placement.owners if state.me in state.placement.owners else []
-        return [node for node in owners if self._sent.get(node, 0) < state.clock]
+    def busy(self) -> bool:
+        changed = self._rebuilding != self._parts.learning.rebuilding or self._parts.items.busy
+        return changed or self._outbox.busy or not self.synchronised
 
     @property
-    def sent_until(self) -> int:
-        """The stamp up to which every owner has taken this node's changes."""
-        return min((self._sent.get(node, 0) for node in self.state.placement.owners), default=0)
+    def urgent(self) -> bool:
+        return not self.synchronised or self._outbox.has(_URGENT)
 
-    @property
-    def complete(self) -> bool:
-        """Whether every owner has fed this node in full."""
-        return all(self.heard[node].progress for node in self.state.placement.owners)
+    def follow(self, old: Placement | None) -> None:
+        """Called when the placement or the served partitions have changed."""
+        placement, served = self._ownership.placement, self._ownership.served
+        for node in self._peers.keys() - placement.running:
+            del self._peers[node]
+            self._outbox.close(node)
+            self._parts.learning.restart_with(node)
+        for node in sorted(placement.running):
+            owned, peer = placement.owned_by(node), self._peers.get(node)
+            # A peer that served partitions before this node knew of it was not sent their changes.
+            if not peer or (old and peer.tokens[owned & ~old.owned_by(node)].any()):
+                self._start_session(node)
+        gained, changed = served & (self._tokens == 0), served != (self._tokens != 0)
+        if changed.any():
+            self._tokens = np.where(gained, self._new_id(), self._tokens * served)
+            self._missing[:, changed], self._requested[:, changed] = served[changed], False
+            self._parts.users.want_items(gained, np.ones(PARTITIONS, bool))
+            self._outbox.put_for_all(Topic.HELLO)
+        self._check_synchronised()
 
-    @property
-    def totals(self) -> Totals:
-        """Over the whole cluster, as far as its owners have been heard."""
-        users, items = _no_totals()
-        for node in self.state.placement.owners:
-            if (heard := self.heard[node]).progress:
-                users += heard.totals[0]
-                items += heard.totals[1]
-        return users, items
+    def compose(self, now: float) -> dict[str, Feed]:
+        """The next feed for each node that is ready for one. `settle` must follow for each."""
+        self._parts.items.recount()
+        if self._rebuilding != self._parts.learning.rebuilding:
+            self._rebuilding = self._parts.learning.rebuilding
+            self._outbox.put_for_all(Topic.HELLO)
+        return {node: self._compose(node, now) for node in self._outbox.ready()}
 
-    def flush(self, step: int, totals: Totals) -> Steps[bool]:
-        """Send each owner its next feed. Returns whether all of them took it."""
-        for side, latest in enumerate(totals):
-            if not np.array_equal(latest, self._totals[side]):
-                self._totals[side], self._totals_at[side] = latest, int(self.state.stamps()[0])
-        sent, groups = self._sent, defaultdict(list)
-        for node in self.behind:
-            groups[sent.setdefault(node, 0)].append(node)
-        feeds: dict[str, Feed] = {}
-        for since, nodes in groups.items():
-            feeds |= self._compose(since, nodes, step)
-        receipts = yield from ask(feeds)
-        for node, receipt in receipts.items():
-            if node in sent:  # else it took a new incarnation meanwhile
-                sent[node] = feeds[node].until if receipt.in_order else 0
-        return len(receipts) == len(feeds)
+    def settle(self, node: str, feed: Feed, delivered: bool) -> None:
+        peer = self._peers.get(node)
+        if peer and peer.in_flight is feed:
+            peer.in_flight = None
+            self._outbox.settle(node, delivered)
+            if not delivered:
+                self._requested.ravel()[feed.wanted] = False
+                if feed.resync:
+                    peer.owed = distinct(np.append(peer.owed, feed.resync.pairs))
 
-    def _compose(self, since: int, nodes: list[str], step: int) -> dict[str, Feed]:
-        state, placement = self.state, self.state.placement
-        users, items = state.own.users, state.home.items
-        rated = np.flatnonzero(users.rated_at > since)
-        rated = rated[users.rated_at[rated].argsort()]
-        fitting = int(users.length[rated].cumsum().searchsorted(PAGE)) + 1
-        until = int(users.rated_at[rated[fitting - 1]]) if fitting < len(rated) else state.clock
-        rated = rated[:fitting]
-
-        def recent(stamps: Ints) -> Ints:
-            return np.flatnonzero((stamps > since) & (stamps <= until))
-
-        ratings = state.own.batch(rated)
-        homes = placement.owner_of(ratings.items)[ratings.columns]
-        user_slots, item_slots = recent(users.published_at), recent(items.published_at)
-        user_readers = self._readers(state.own.matrix(user_slots), state.own.items.keys)
-        item_readers = self._readers(state.by_item[item_slots], state.home.users.keys)
-        progress = Progress(step, state.items_at, state.records_at)
-        user_totals, item_totals = (
-            totals if at > since else None
-            for totals, at in zip(self._totals, self._totals_at, strict=True)
-        )
-        feeds = {}
-        for node in nodes:
-            number = placement.owners.index(node)
-            theirs, slots = ratings.only(homes == number), user_slots[user_readers[number]]
-            feeds[node] = Feed(
-                sender=state.me,
-                incarnation=self._incarnation,
-                since=since,
-                until=until,
-                loaded=state.loaded.copy(),
-                homed=placement.owned_by(node),
-                roster=users.keys[users.length > 0] if since == 0 else users.keys[:0],
-                changed=users.keys[recent(users.changed_at)],
-                emptied=ratings.users[ratings.lengths == 0],
-                ratings=theirs,
-                norms=users.norm[rated],
-                item_names=state.own.items.name[state.own.items.find(theirs.items)].tolist(),
-                users=users.keys[slots],
-                user_models=users.model[slots, : blend.USER_SHARED],
-                items=item_rows(state, item_slots[item_readers[number]]),
-                totals=(user_totals, item_totals),
-                progress=progress if until == state.clock else None,
-            )
-        return feeds
-
-    def _readers(self, ratings: csr_array, counterparts: Keys) -> Bools:
-        """(owners + 1, rows): who owns a counterpart of each row. The last line is nobody."""
-        placement = self.state.placement
-        readers = np.zeros((len(placement.owners) + 1, ratings.shape[0]), bool)
-        owners = placement.owner_of(counterparts).take(ratings.indices)
-        readers[owners, row_numbers(np.diff(ratings.indptr))] = True
-        return readers
-
-    def receive(self, feed: Feed, copies: Sequence[Keys]) -> Receipt:
-        """`copies` are the keys of each cache of profiles here."""
-        state, heard = self.state, self.heard[feed.sender]
-        mine, theirs = (state.placement.owned_by(node) for node in (state.me, feed.sender))
-        if (feed.homed != mine).any() or (feed.loaded & ~theirs).any():
+    def receive(self, feed: Feed) -> None:
+        ownership, node = self._ownership, feed.sender
+        placement, peer = ownership.placement, self._peers.get(node)
+        agreed = (feed.homed == placement.owned_by(ownership.me)).all()
+        if not peer or not agreed or not placement.owned_by(node)[feed.partitions].all():
             raise Unavailable("the sender sees another placement")
-        if feed.incarnation != heard.incarnation and feed.sender != state.me:
-            self._sent.pop(feed.sender, None)
-        if feed.since == 0:
-            heard = self.heard[feed.sender] = Heard(feed.incarnation)
-            self._drop_missing(feed, np.concatenate(copies))
-        elif feed.incarnation != heard.incarnation or feed.since > heard.until:
-            return Receipt(in_order=False)
-        elif feed.until <= heard.until:
-            return Receipt(in_order=True)
-
-        heard.until = feed.until
+        if feed.scale != ownership.settings.scale:
+            raise Unavailable("the sender has other settings")
+        if feed.session != peer.their_session:
+            peer.their_session, peer.their_sequence = feed.session, 0
+            peer.tokens, peer.owed = np.zeros(PARTITIONS, np.int64), NO_KEYS
+            self._parts.learning.restart_with(node)
+            self._outbox.put(Topic.HELLO, node)
+        if feed.sequence <= peer.their_sequence:
+            return
+        peer.their_sequence = feed.sequence
         self.received += 1
-        self.ratings_received += len(feed.ratings.users)
-        self.on_changed(feed.changed, feed.emptied)
-        if len(feed.ratings.users):
-            state.take_at_home(feed.ratings, feed.norms, feed.item_names)
-        self._take_users(feed.users, feed.user_models)
-        store_item_rows(state, feed.items, fed=True)
-        for side, totals in enumerate(feed.totals):
-            if totals is not None:
-                heard.totals[side] = totals.copy()  # a view would keep the whole message alive
-        if feed.progress:
-            if not heard.progress or heard.progress.items_at != feed.progress.items_at:
-                state.item_revisions[theirs] += 1
-            if not heard.progress or heard.progress.records_at != feed.progress.records_at:
-                state.record_revisions[theirs] += 1
-            heard.progress = feed.progress
-        return Receipt(in_order=True)
+        self.ratings_received += feed.rating_count
+        self._take_tokens(node, peer, feed)
+        if len(feed.wanted):
+            peer.owed = distinct(np.append(peer.owed, feed.wanted))
+            self._outbox.put(Topic.HELLO, node)
+        if feed.resync:
+            pairs = _as_matrix(feed.resync.pairs) & ownership.served
+            self._parts.items.take_pairs(pairs, feed.resync.ratings)
+            self._missing &= ~pairs
+            self._check_synchronised()
+        apply(self._parts, self._outbox, node, feed.changes)
+        self._parts.learning.note_rebuilding(node, feed.rebuilding)
 
-    def _take_users(self, keys: Keys, models: Floats) -> None:
-        home = self.state.home
-        slots = home.users.find(keys)
-        news = (slots != NOBODY) & (home.users.model[slots] != models).any(axis=1)
-        home.users.model[slots[news]] = models[news]
-        home.items.dirty[home.columns[home.positions(slots[news])]] = True
+    def _new_id(self) -> int:
+        return int(self._random.integers(1, 2**62))
 
-    def _drop_missing(self, feed: Feed, known_users: Keys) -> None:
-        """Users of the sender's partitions who were deleted while we were not listening."""
+    def _start_session(self, node: str) -> None:
+        self._peers.setdefault(node, _Peer(0)).session = self._new_id()
+        # The peer will forget what it was asked for, and what was reported to it.
+        self._requested[self._ownership.placement.owned_by(node)] = False
+        self._parts.learning.report_again_to(node)
+        self._outbox.open(node)
+        self._outbox.put(Topic.HELLO, node)
 
-        def missing(keys: Keys) -> Keys:
-            keys = keys[(keys != NOBODY) & feed.loaded[partitions_of(keys)]]
-            return keys[~np.isin(keys, feed.roster)]
+    def _take_tokens(self, node: str, peer: _Peer, feed: Feed) -> None:
+        tokens = np.zeros(PARTITIONS, np.int64)
+        tokens[feed.partitions] = feed.tokens
+        new, peer.tokens = (tokens != peer.tokens) & (tokens != 0), tokens
+        if new.any():
+            self._missing[new], self._requested[new] = self._ownership.served, False
+            follow_new_owner(self._parts, new)
+            self._outbox.put(Topic.HELLO, node)
+            self._check_synchronised()
 
-        gone = missing(known_users)
-        self.on_changed(gone, gone)
-        gone = missing(self.state.home.users.keys)
-        self.state.take_at_home(Batch.empty(gone), np.zeros(len(gone), np.float32), [])
+    def _check_synchronised(self) -> None:
+        owned = self._ownership.placement.owner_numbers >= 0
+        lacking = self._missing[owned].max(axis=0, initial=False)
+        self._parts.items.note_missing(lacking, self._missing.max(axis=0))
+        self.synchronised = not lacking.any()
+
+    def _compose(self, node: str, now: float) -> Feed:
+        ownership, peer = self._ownership, self._peers[node]
+        homed, entries = ownership.placement.owned_by(node), self._outbox.take(node, now)
+        self._page(node, entries)
+        resync = self._resync(node, peer, homed)
+        if resync:
+            entries[Topic.RATER_ROWS] = np.append(
+                entries.get(Topic.RATER_ROWS, NO_KEYS), resync.ratings.batch.users
+            )
+        wanted = NO_KEYS
+        if not self.synchronised:
+            theirs = homed & (peer.tokens != 0)
+            wanted = np.flatnonzero(self._missing & ~self._requested & theirs[:, None])
+            self._requested.ravel()[wanted] = True
+        peer.sequence += 1
+        partitions = np.flatnonzero(self._tokens)
+        peer.in_flight = Feed(
+            sender=ownership.me,
+            session=peer.session,
+            sequence=peer.sequence,
+            scale=ownership.settings.scale,
+            partitions=partitions,
+            tokens=self._tokens[partitions],
+            homed=homed,
+            rebuilding=self._rebuilding,
+            wanted=wanted.astype(np.int32),
+            resync=resync,
+            changes=collect(self._parts, entries, homed),
+        )
+        return peer.in_flight
+
+    def _page(self, node: str, entries: Entries) -> None:
+        users = self._parts.users.users
+        for topic, keys in entries.items():
+            room = PAGE_ROWS
+            if topic is Topic.RATINGS:
+                ratings = users.length[users.find(keys)].cumsum()
+                room = (
+                    int(ratings.searchsorted(PAGE_RATINGS * len(self._ownership.placement.owners)))
+                    + 1
+                )
+            if len(keys) > room:
+                entries[topic] = keys[:room]
+                self._outbox.postpone(node, topic, keys[room:])
+
+    def _resync(self, node: str, peer: _Peer, homed: Bools) -> Resync | None:
+        """The ratings that the peer has asked for, of as many user partitions as fit."""
+        if not len(peer.owed):
+            return None
+        shard = self._parts.users
+        pairs = _as_matrix(peer.owed) & self._ownership.served[:, None] & homed
+        slots = shard.users.slots_in(pairs.max(axis=1))
+        keys = shard.users.keys[slots]
+        sizes = np.bincount(partitions_of(keys), shard.users.length[slots], PARTITIONS)
+        sizes = sizes * pairs.mean(axis=1)
+        later = (sizes.cumsum() - sizes > PAGE_RATINGS)[:, None]
+        peer.owed, pairs = np.flatnonzero(pairs & later), pairs & ~later
+        if len(peer.owed):
+            self._outbox.put(Topic.HELLO, node)
+        ratings = shard.ratings(keys, lambda u, i: pairs[partitions_of(u), partitions_of(i)])
+        return Resync(np.flatnonzero(pairs).astype(np.int32), ratings.without_empty_rows())
+
+
+def _as_matrix(pairs: Ints) -> Bools:
+    matrix = _no_pairs()
+    matrix.ravel()[pairs] = True
+    return matrix

@@ -11,17 +11,17 @@ import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from node.cluster.charter import Charter
+from node.arrays.keys import PARTITIONS
+from node.cluster.config import ClusterConfig
 from node.cluster.gossip import Gossip
 from node.cluster.peers import Peers
 from node.cluster.votes import took_part
-from node.errors import Refusal, StartError
-from node.ids import PARTITIONS
 from node.storage.database import Database
 from node.storage.folder import Folder, Identity, numbered
 from node.storage.repair import Repair
 from node.storage.replication import Replication
-from node.storage.store import CHARTER, Store
+from node.storage.store import CLUSTER_CONFIG, Store
+from node.wire.errors import Refusal, StartError
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class Adoption:
         store: Store,
         replication: Replication,
         repair: Repair,
-        adopt: Callable[[Charter], Awaitable[None]],
+        adopt: Callable[[ClusterConfig], Awaitable[None]],
     ) -> None:
         self._pool = pool
         self._patience = patience
@@ -121,11 +121,11 @@ class Adoption:
     async def _copy_rows(self, folder: Folder, identity: Identity) -> None:
         db = await asyncio.to_thread(Database, folder.database, self._store.pseudonym)
         try:
-            charter = CHARTER.validate_python(db.meta("charter", {}))
-            await self._adopt(charter)  # the running nodes may have missed a change
-            epoch, replacements = charter.epoch, self._store.replacements
-            if epoch < self._peers.charter.epoch:
-                if db.has_data() and not took_part(identity.vote, self._peers.charter):
+            config = CLUSTER_CONFIG.validate_python(db.meta("charter", {}))
+            await self._adopt(config)  # the running nodes may have missed a change
+            epoch, replacements = config.epoch, self._store.replacements
+            if epoch < self._peers.config.epoch:
+                if db.has_data() and not took_part(identity.vote, self._peers.config):
                     self._from_before_reset.add(folder.path)
                 return
             for partition in range(PARTITIONS):

@@ -11,7 +11,6 @@ from typing import Any
 
 import orjson
 
-from node.errors import StartError
 from node.storage import schema
 from node.storage.migration import upgrade_database
 from node.storage.rows import (
@@ -26,6 +25,7 @@ from node.storage.rows import (
     anonymised,
 )
 from node.storage.schema import FORMAT, INDEXED, table_of
+from node.wire.errors import StartError
 
 _AT_ONCE = 128
 """Rows in one statement. Each statement must win the interpreter's lock back from other threads."""
@@ -195,7 +195,7 @@ class Database:
         self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _apply_tombstones(self, partition: int, rows: list[Row], owners: set[str]) -> set[str]:
-        """Delete what these new rows erase, and those of them that are erased. Returns whose."""
+        """Apply new tombstones to old rows, and old ones to new. Returns the owners affected."""
         table = table_of(partition)
         indexed = f"FROM {_by_key(table)} WHERE partition = ? AND {INDEXED}"
         if any(row[2] == ERASED for row in rows):

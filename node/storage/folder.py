@@ -18,8 +18,8 @@ from node.cluster.clock import Reading
 from node.cluster.cluster_id import ClusterId
 from node.cluster.members import Member, NodeId
 from node.cluster.votes import Vote
-from node.errors import StartError
 from node.storage.migration import upgrade_identity
+from node.wire.errors import StartError
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class Folder:
         self.path = path
         self.database = path / "rows.sqlite"
         self.next_database = path / "next.sqlite"
+        self.checkpoints = path / "checkpoints"
         self._identity = path / "node.json"
         self._lock = lock
 
@@ -93,7 +94,7 @@ class Folder:
 
     def prepare(self) -> None:
         """Close the node's files to other users, and finish a replacement that was cut short."""
-        for pattern in ("node.*", "*.sqlite*", "damaged-*", "reset-*"):
+        for pattern in ("node.*", "*.sqlite*", "checkpoints", "damaged-*", "reset-*"):
             for path in self.path.glob(pattern):
                 # Only a file's owner may change its mode, and a volume may be shared by group.
                 if (status := path.stat()).st_uid == os.geteuid() or not os.geteuid():

@@ -13,8 +13,8 @@ from typing import Any
 
 import orjson
 
-from node.ids import PARTITIONS
-from node.settings import MAX_ROUNDS
+from node.arrays.keys import PARTITIONS
+from node.cluster.settings import MAX_ROUNDS
 from node.storage.rows import ERASED, Row
 from node.storage.schema import INDEXED, table_of
 
@@ -56,10 +56,10 @@ def upgrade_database(db: sqlite3.Connection, merge: Callable[[list[Row]], object
     db.execute("BEGIN")
     with db:
         for (text,) in db.execute("SELECT value FROM meta WHERE name = 'charter'").fetchall():
-            charter = orjson.loads(text)
-            if (charter["settings"].get("max_rounds") or 0) > MAX_ROUNDS:
-                charter["settings"]["max_rounds"] = MAX_ROUNDS
-            db.execute("REPLACE INTO meta VALUES ('charter', ?)", [orjson.dumps(charter)])
+            config = orjson.loads(text)
+            if (config["settings"].get("max_rounds") or 0) > MAX_ROUNDS:
+                config["settings"]["max_rounds"] = MAX_ROUNDS
+            db.execute("REPLACE INTO meta VALUES ('charter', ?)", [orjson.dumps(config)])
         db.execute("DELETE FROM meta WHERE name = 'erased'")
         db.execute("DROP TABLE rows")
     db.execute("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -7,7 +7,7 @@ It has three duties, all done by `_reconcile`:
   have been among them, so that a partition whose holders are all down is never served as empty.
 - Hand over. A copy of a partition that is placed elsewhere is dropped once every holder has
   committed its rows. While it waits for a dead holder it is kept up to date, deletes included.
-- Patrol. The rest of the time it compares with one fellow holder after another.
+- Anti-entropy. The rest of the time it compares with the other holders, one after another.
 """
 
 import asyncio
@@ -16,19 +16,19 @@ from collections.abc import Callable, Collection, Iterable
 from math import inf
 from random import Random
 
+from node.arrays.keys import PARTITIONS
 from node.cluster.gossip import Gossip
 from node.cluster.peers import Peers
 from node.cluster.placement import Placement
-from node.errors import Refusal, Unavailable
-from node.ids import PARTITIONS
+from node.concurrency.tasks import attempt
 from node.storage.messages import Compare, Copy, Differ, Difference, Digests
 from node.storage.replication import Replication
 from node.storage.rows import NOTHING
 from node.storage.store import Store
-from node.tasks import attempt
+from node.wire.errors import Refusal, Unavailable
 
-PATROL_PERIOD, QUIET_PERIOD = 2.0, 20.0
-"""Seconds between patrols. They slow down to the latter while no row and no member changes."""
+ANTI_ENTROPY_PERIOD, QUIET_PERIOD = 2.0, 20.0
+"""Seconds between comparisons. They slow down to the latter while no row and no member changes."""
 _SECONDS = 30.0
 _AT_ONCE = 8
 """Members consulted together. All of a large cluster at once would time out together."""
@@ -61,12 +61,9 @@ class Repair:
         """For each partition that is catching up, the members already compared with."""
         self._strays = True
         self._replacements = store.replacements
-        self._patrolled = -inf
-        self._patrol_took = 0.0
+        self._compared_at = -inf
+        self._comparison_took = 0.0
         self.wake = asyncio.Event()
-        peers.watchers.append(self._replan)
-        peers.handlers[Compare] = self._compare
-        peers.handlers[Differ] = self._differ
 
     def is_current(self, partition: int) -> bool:
         return partition in self._store.whole and partition not in self._compared
@@ -90,7 +87,7 @@ class Repair:
         self._strays = True
         self.wake.set()
 
-    def _replan(self, old: Placement) -> None:
+    def follow_placement(self, old: Placement) -> None:
         new, me = self._peers.placement, self._peers.me
         before, self._held = self._held, new.held_by(me)
         self._compared = {p: nodes for p, nodes in self._compared.items() if p in self._held}
@@ -122,23 +119,23 @@ class Repair:
         if self._compared:
             await self._catch_up()
         started = time.monotonic()
-        due = started >= self._next_patrol and not self._loading()
+        due = started >= self._next_comparison and not self._loading()
         if due or self._strays:
             await self._hand_over()
         if due:
-            await self._patrol()
-            self._patrolled, self._patrol_took = started, time.monotonic() - started
-        return 0.25 if self.busy else PATROL_PERIOD
+            await self._anti_entropy()
+            self._compared_at, self._comparison_took = started, time.monotonic() - started
+        return 0.25 if self.busy else ANTI_ENTROPY_PERIOD
 
     @property
-    def _next_patrol(self) -> float:
+    def _next_comparison(self) -> float:
         peers = self._peers
-        calm = self._patrolled - max(self._store.merged_at, peers.placed_at)
+        unchanged_for = self._compared_at - max(self._store.merged_at, peers.placed_at)
         absent = peers.placement.placed - peers.placement.running
         if absent or self._compared or self._replication.lagging:
-            calm = 0
-        rest = max(PATROL_PERIOD, 10 * self._patrol_took, calm / 4)
-        return self._patrolled + min(rest, QUIET_PERIOD)
+            unchanged_for = 0
+        rest = max(ANTI_ENTROPY_PERIOD, 10 * self._comparison_took, unchanged_for / 4)
+        return self._compared_at + min(rest, QUIET_PERIOD)
 
     async def _catch_up(self) -> None:
         peers, plan = self._peers, dict(self._compared)
@@ -169,7 +166,7 @@ class Repair:
             finished = compared.issuperset(running) and partition in self._store.whole
             if finished and self._compared.get(partition) is compared:
                 del self._compared[partition]
-            elif compared.issuperset(running) and time.monotonic() >= self._next_patrol:
+            elif compared.issuperset(running) and time.monotonic() >= self._next_comparison:
                 compared.clear()  # no whole copy yet; one may turn up
         self._on_change()
 
@@ -181,7 +178,7 @@ class Repair:
             for partition, digest in digests.items()
             if partition not in self._held and (digest != NOTHING or partition in self._store.whole)
         ]
-        # A copy that waits for a dead holder stays, but is no work in hand.
+        # A copy that waits for a dead holder is kept, but does not count as pending work.
         waiting = {p for p in strays if placement.live_holders[p] != placement.holders[p]}
         self._strays = len(waiting) < len(strays)
         safe: dict[int, set[str]] = {partition: set() for partition in strays}
@@ -197,11 +194,11 @@ class Repair:
             if holders and nodes.issuperset(holders):
                 await self._store.drop(partition, digests[partition])
 
-    async def _patrol(self) -> None:
+    async def _anti_entropy(self) -> None:
         holders, lagging = self._peers.placement.live_holders, self._replication.lagging
-        fellows = self._peers.others({node for p in self._held for node in holders[p]})
-        lagging.intersection_update(fellows)
-        for node in list(lagging) or self._random.sample(fellows, min(len(fellows), 1)):
+        other_holders = self._peers.others({node for p in self._held for node in holders[p]})
+        lagging.intersection_update(other_holders)
+        for node in list(lagging) or self._random.sample(other_holders, min(len(other_holders), 1)):
             if self._compared and self.wake.is_set():
                 return  # catching up comes first
             lagging.discard(node)
@@ -218,7 +215,7 @@ class Repair:
         Returns the partitions that are whole there.
         """
         peers, store = self._peers, self._store
-        epoch = peers.charter.epoch
+        epoch = peers.config.epoch
         theirs = await peers.call(node, Compare(partitions), time.monotonic() + _SECONDS)
         async with turn:
             mine, differing = await store.digests(partitions), []
@@ -244,18 +241,18 @@ class Repair:
         rows = await self._store.run(lambda db: db.rows({partition: wanted}))
         if difference.rows:
             await self._replication.commit(difference.rows, epoch)
-        if epoch != peers.charter.epoch:
+        if epoch != peers.config.epoch:
             raise Unavailable("the cluster is being reset")
         if rows:
             await peers.call(node, Copy(rows, is_repair=True), deadline)
 
-    async def _compare(self, request: Compare, deadline: float) -> Digests:
+    async def compare(self, request: Compare, deadline: float) -> Digests:
         before = self._store.whole
         digests = await self._store.digests(request.partitions)
         whole = list(before.intersection(self._store.whole, request.partitions))
         return Digests([digests[partition] for partition in request.partitions], whole)
 
-    async def _differ(self, request: Differ, deadline: float) -> Difference:
+    async def differ(self, request: Differ, deadline: float) -> Difference:
         partition, theirs = request.partition, request.owners
         mine = await self._store.run(lambda db: db.owner_digests(partition))
         owners = [owner for owner in mine | theirs if mine.get(owner) != theirs.get(owner)]

@@ -12,22 +12,22 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from itertools import chain
 from operator import itemgetter
 
-from node.batching import Batcher
+from node.arrays.keys import PARTITIONS
 from node.cluster.peers import Peers
+from node.cluster.settings import Scale
 from node.cluster.votes import Fence
-from node.errors import Refusal, Unavailable, Unwritable
-from node.ids import PARTITIONS
-from node.settings import Scale
+from node.concurrency.batching import Batcher
+from node.concurrency.tasks import Tasks, attempt
 from node.storage.database import Owners
 from node.storage.messages import Copied, Copy, Write
 from node.storage.rows import ERASED, LEARNED, LINK, Row, anonymised, check_rows
 from node.storage.store import Store
-from node.tasks import Tasks, attempt
+from node.wire.errors import Refusal, Unavailable, Unwritable
 
 BACKLOG = 500_000
 """Rows in flight to one holder beyond which it is left to the repair loop."""
 LATE = 10**9
-"""Nanoseconds. A retry and a further write cannot both overtake an attempt in less."""
+"""Nanoseconds. A younger attempt cannot have been overtaken by its retry and a later write."""
 _COPY_SECONDS = 60.0
 
 OnCommit = Callable[[dict[int, set[str]], int], None]
@@ -59,7 +59,6 @@ class Replication:
         self._copies: set[asyncio.Task[Copied | Refusal]] = set()
         self.lagging: set[str] = set()
         """Holders that missed a copy."""
-        peers.handlers[Copy] = self._take_copy
 
     @property
     def busy(self) -> bool:
@@ -76,12 +75,12 @@ class Replication:
 
     async def wait_for_commits(self) -> None:
         """Return once all rows that have passed their checks are stored, or have failed."""
-        await self.commit([], self._peers.charter.epoch)
+        await self.commit([], self._peers.config.epoch)
 
     async def write(self, write: Write, check: Callable[[Iterable[int]], None]) -> None:
         """`check` raises unless this node answers for those partitions."""
         peers, partitions = self._peers, set(write.partitions)
-        epoch = peers.charter.epoch
+        epoch = peers.config.epoch
         ratings = check_rows(write.partitions, write.owners, write.kinds, write.values)
         peers.clock.observe(write.sent)
         if peers.clock.now() - write.sent > LATE:
@@ -116,7 +115,7 @@ class Replication:
         def fit(scale: Scale) -> bool:
             return not ratings or scale[0] <= min(ratings) <= max(ratings) <= scale[1]
 
-        scale, fence = self._peers.charter.settings.scale, self._fence()
+        scale, fence = self._peers.config.settings.scale, self._fence()
         if not fit(scale):
             raise Refusal(f"a rating is off the scale, which is {scale[0]:g} to {scale[1]:g}")
         if fence and fence.frozen:
@@ -195,13 +194,13 @@ class Replication:
 
     async def _copy(self, group: tuple[str, int], batches: list[list[Row]]) -> list[Copied]:
         node, epoch = group
-        if epoch != self._peers.charter.epoch:
+        if epoch != self._peers.config.epoch:
             raise Unavailable("the cluster is being reset")
         copy = Copy(list(chain.from_iterable(batches)))
-        copied = await self._peers.insist(node, copy, time.monotonic() + _COPY_SECONDS)
+        copied = await self._peers.call_with_retry(node, copy, time.monotonic() + _COPY_SECONDS)
         return [copied] * len(batches)
 
-    async def _take_copy(self, copy: Copy, deadline: float) -> Copied:
+    async def take_copy(self, copy: Copy, deadline: float) -> Copied:
         partitions, owners, kinds, values, stamps = (
             list(map(itemgetter(field), copy.rows)) for field in (0, 1, 2, 4, 5)
         )
@@ -212,7 +211,7 @@ class Replication:
         earlier = [(partition, self._highest[partition]) for partition in newest]
         for partition, stamp in newest.items():
             self._highest[partition] = max(self._highest[partition], stamp)
-        await self.commit(copy.rows, self._peers.charter.epoch)
+        await self.commit(copy.rows, self._peers.config.epoch)
         return Copied(earlier)
 
     async def _commit(self, epoch: int, batches: list[Sequence[Row]]) -> list[None]:

@@ -11,10 +11,10 @@ from typing import Annotated
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from node.ids import key_of, partitions_of
-from node.limits import MAX_RATING
+from node.arrays.keys import key_of, partitions_of
 from node.wire.codec import BadMessage
 from node.wire.fields import Number, Partition, Stamp
+from node.wire.limits import MAX_RATING
 
 # The kinds are part of the storage format.
 ERASED = 0

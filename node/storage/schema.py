@@ -4,7 +4,7 @@ Rows are spread over tables by partition. A table shares no page with another, s
 removes every trace of what was deleted from it, in a small part of the file's room and time.
 """
 
-from node.ids import PARTITIONS
+from node.arrays.keys import PARTITIONS
 from node.storage.rows import ERASED, LEARNED, LINK
 
 FORMAT = 2

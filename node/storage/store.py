@@ -15,16 +15,16 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from node.cluster.charter import Charter
-from node.errors import StartError, Unavailable, Unwritable
+from node.cluster.config import ClusterConfig
+from node.concurrency.tasks import shielded
 from node.storage.database import Database, is_damage
 from node.storage.folder import Folder
 from node.storage.rows import ERASED, Digest, Pseudonym, Row
-from node.tasks import to_the_end
+from node.wire.errors import StartError, Unavailable, Unwritable
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-CHARTER = TypeAdapter(Charter)
+CLUSTER_CONFIG = TypeAdapter(ClusterConfig)
 _SHORTEST_REST, _LONGEST_REST = 2.0, 30.0
 """Seconds between scrubs, which within these bounds take a twentieth of the time."""
 
@@ -41,7 +41,7 @@ class Store:
         self._thread = ThreadPoolExecutor(1, "store")
         self._digests: dict[int, Digest] = {}
         self._sizes: dict[int, int] = {}
-        self.charter = Charter()
+        self.config = ClusterConfig()
         self.whole: frozenset[int] = frozenset()
         """Partitions whose copy here descends from a full one, though it may be behind."""
         self.latest = 0
@@ -57,7 +57,7 @@ class Store:
                 reason = " ".join(str(error).split())
                 raise StartError(f"cannot open {folder.database}: {reason}") from None
             self._replace(error)
-        self.charter = CHARTER.validate_python(self._db.meta("charter", {}))
+        self.config = CLUSTER_CONFIG.validate_python(self._db.meta("charter", {}))
         self.whole = frozenset(self._db.meta("whole", []))
         self.latest = self._db.meta("latest", 0)
         self.opened_with_data = self._db.has_data()
@@ -73,13 +73,13 @@ class Store:
 
     async def run(self, work: Callable[[Database], T]) -> T:
         """Work that has been queued is done even if the caller is cancelled."""
-        return await to_the_end(asyncio.wrap_future(self._thread.submit(self._guarded, work)))
+        return await shielded(asyncio.wrap_future(self._thread.submit(self._guarded, work)))
 
     async def merge(self, rows: Sequence[Row], epoch: int) -> dict[int, set[str]]:
         """Commit rows, and return their owners by partition."""
 
         def work(db: Database) -> dict[int, set[str]]:
-            if epoch != self.charter.epoch:
+            if epoch != self.config.epoch:
                 raise Unavailable("the cluster is being reset")
             latest = max(self.latest, max(map(itemgetter(5), rows), default=0))
             if ERASED in map(itemgetter(2), rows):
@@ -135,14 +135,14 @@ class Store:
 
         await self.run(work)
 
-    async def adopt(self, charter: Charter, erase: bool) -> Path | None:
+    async def adopt(self, config: ClusterConfig, erase: bool) -> Path | None:
         """A new epoch starts a new file. Returns where the old one was kept, if it was."""
 
         def work(db: Database) -> Path | None:
-            if charter.epoch != self.charter.epoch:
-                return self._start_epoch(charter, erase)
-            db.set_meta("charter", CHARTER.dump_python(charter))
-            self.charter = charter
+            if config.epoch != self.config.epoch:
+                return self._start_epoch(config, erase)
+            db.set_meta("charter", CLUSTER_CONFIG.dump_python(config))
+            self.config = config
             return None
 
         return await self.run(work)
@@ -165,13 +165,13 @@ class Store:
         db.empty_log()
         self._deleted = False
 
-    def _start_epoch(self, charter: Charter, erase: bool) -> Path | None:
+    def _start_epoch(self, config: ClusterConfig, erase: bool) -> Path | None:
         """A node that missed the reset has also missed what was written since."""
         folder, keep = self._folder, not erase and self._db.has_data()
         folder.remove_next_database()
         with closing(Database(folder.next_database, self.pseudonym)) as new:
             with new.transaction():
-                new.set_meta("charter", CHARTER.dump_python(charter))
+                new.set_meta("charter", CLUSTER_CONFIG.dump_python(config))
                 new.set_meta("whole", sorted(self.whole) if erase else [])
                 new.set_meta("latest", self.latest)
             new.empty_log()
@@ -183,7 +183,7 @@ class Store:
         finally:
             folder.prepare()
             self._db = Database(folder.database, self.pseudonym)
-            self.charter = CHARTER.validate_python(self._db.meta("charter", {}))
+            self.config = CLUSTER_CONFIG.validate_python(self._db.meta("charter", {}))
             self.whole = frozenset(self._db.meta("whole", []))
             self.replacements += not erase
             self._digests, self._sizes = {}, {}
@@ -225,4 +225,4 @@ class Store:
         aside = self._folder.set_database_aside("damaged")
         log.error("damaged database set aside", extra={"reason": str(error), "folder": str(aside)})
         self._db = Database(self._folder.database, self.pseudonym)
-        self._db.set_meta("charter", CHARTER.dump_python(self.charter))
+        self._db.set_meta("charter", CLUSTER_CONFIG.dump_python(self.config))

@@ -8,10 +8,10 @@ import msgpack
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from node.errors import Refusal
+from node.wire.errors import Refusal
 
-VERSION = 2
-"""Of the peer protocol. Nodes of different versions refuse each other."""
+VERSION = 3
+"""The version of the peer protocol. Nodes of different versions refuse each other."""
 
 Reply = TypeVar("Reply")
 Message = TypeVar("Message")
@@ -41,11 +41,15 @@ class Request(Generic[Reply]):
 
 @dataclass(frozen=True)
 class Done:
-    """The reply that says nothing more."""
+    """An empty reply, which only acknowledges the request."""
 
 
 class BadMessage(Refusal):
-    """The peer's mistake, not ours."""
+    """A peer sent a message that is malformed or of another protocol version."""
+
+
+class OtherProtocol(BadMessage):
+    pass
 
 
 def encode(message: object) -> bytes:
@@ -56,12 +60,14 @@ def decode(kind: type[Message], data: bytes) -> Message:
     try:
         version, fields = msgpack.unpackb(data, ext_hook=_array, use_list=False)
         if version != VERSION:
-            raise BadMessage(f"peer protocol version {version!r:.20} is not this node's, {VERSION}")
+            raise OtherProtocol(
+                f"peer protocol version {version!r:.20} is not this server's, {VERSION}"
+            )
         return _adapter(kind).validate_python(fields)  # type: ignore[arg-type]
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
-        place = ".".join(map(str, first["loc"]))
-        raise BadMessage(f"bad {kind.__name__} message: {place}: {first['msg']}") from None
+        location = ".".join(map(str, first["loc"]))
+        raise BadMessage(f"bad {kind.__name__} message: {location}: {first['msg']}") from None
     except (ValueError, TypeError, IndexError, ZeroDivisionError) as error:
         raise BadMessage(f"undecodable {kind.__name__} message: {error!r:.100}") from None
 
@@ -74,7 +80,8 @@ def _adapter(kind: type[Message]) -> TypeAdapter[Message]:
 def _flatten(value: Any) -> Any:
     if not isinstance(value, np.ndarray):
         return vars(value)
-    # Eight bytes hold the row width, with 0 for a flat array, and keep the data aligned.
+    # An eight-byte header holds the row width plus 1, or 0 for a flat array. Its size keeps the
+    # data aligned.
     width = value.shape[1] + 1 if value.ndim == 2 else 0
     data = np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
     return msgpack.ExtType(_DTYPES.index(value.dtype), width.to_bytes(8, "little") + data)

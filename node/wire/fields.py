@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, PlainValidator
 
 from node.arrays import Bools, Floats, Ints, Keys
-from node.ids import NOBODY, PARTITIONS
+from node.arrays.keys import NOBODY, PARTITIONS
 
 
 def _array(dtype: str, dimensions: int, least: int, value: Any) -> np.ndarray:
@@ -17,6 +17,11 @@ def _array(dtype: str, dimensions: int, least: int, value: Any) -> np.ndarray:
         raise ValueError(f"an entry is below {least}")
     if value.dtype.kind == "f" and not np.isfinite(value).all():
         raise ValueError("an entry is not finite")
+    return value
+
+
+def _partition_set(value: Any) -> np.ndarray:
+    same_length(_array("bool", 1, 0, value), range(PARTITIONS))
     return value
 
 
@@ -32,6 +37,7 @@ Values = Annotated[Floats, _checked("float32")]
 ValueRows = Annotated[Floats, _checked("float32", 2)]
 Doubles = Annotated[Floats, _checked("float64")]
 Flags = Annotated[Bools, _checked("bool")]
+PartitionSet = Annotated[Bools, PlainValidator(_partition_set)]
 
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
@@ -44,6 +50,6 @@ def same_length(*columns: Any) -> None:
         raise ValueError("columns differ in length")
 
 
-def indexes(places: Ints, size: int) -> None:
-    if places.size and places.max() >= size:
+def indexes(positions: Ints, size: int) -> None:
+    if positions.size and positions.max() >= size:
         raise ValueError("an index is out of range")

@@ -1,32 +1,35 @@
-"""Peer messages over HTTP: `POST /peer/<kind>`, sealed in both directions."""
+"""Peer messages over HTTP: `POST /peer/<kind>`, signed in both directions."""
 
 import asyncio
 import secrets
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import aiohttp
 from aiohttp import web
 
-from node.errors import (
+from node.wire.codec import BadMessage, OtherProtocol, Reply, Request, decode, encode
+from node.wire.errors import (
+    Incompatible,
+    NoAnswer,
     NotFound,
     Refusal,
-    Silent,
     TooLarge,
     Unauthorised,
     Unavailable,
-    WrongSecret,
     refusal,
 )
-from node.limits import MAX_DEADLINE, MAX_FRAME
-from node.logs import request_id
-from node.wire.codec import BadMessage, Reply, Request, decode, encode
-from node.wire.seal import check_body, open_seal, seal
+from node.wire.limits import MAX_DEADLINE, MAX_FRAME
+from node.wire.signature import check_body, sign, verify_signature
+
+request_id: ContextVar[str] = ContextVar("request_id", default="")
+"""The id of the API request being served. It follows the request to other nodes."""
 
 PREFIX = "/peer/"
-_ENVELOPE, _SEAL = "Trustmesh-Envelope", "Trustmesh-Seal"
+_ENVELOPE, _SIGNATURE = "Trustmesh-Envelope", "Trustmesh-Seal"
 _LARGE = 256 * 1024
 """Bytes above which a body is checked and decoded off the event loop."""
 
@@ -54,15 +57,18 @@ Handler = Callable[[Envelope, Request[Any]], Awaitable[object]]
 
 
 class Transport:
-    """Signs with the first secret and accepts any. An empty one only catches accidents."""
+    """Signs messages with the first secret, and accepts those signed with any of them.
+
+    An empty secret gives no security: it only detects accidental corruption or misdirection.
+    """
 
     def __init__(self, cluster_secrets: Sequence[bytes], tls: ssl.SSLContext | None) -> None:
         self.traffic = Traffic()
         self._secrets = cluster_secrets
         self._scheme = "https" if tls else "http"
         self._session = aiohttp.ClientSession(
-            # No pool limit: a request that waits for others must never hold what they need.
-            # Admission control at the API bounds how many there are.
+            # The pool has no limit, because a request that waits for other requests could otherwise
+            # hold the connections that they need. Admission control at the API bounds their number.
             connector=aiohttp.TCPConnector(
                 limit=0, ssl=tls or True, ttl_dns_cache=1, keepalive_timeout=20
             ),
@@ -77,12 +83,12 @@ class Transport:
         await self._session.close()
 
     async def send(self, address: str, envelope: Envelope, request: Request[Reply]) -> Reply:
-        """The caller sets the time limit."""
+        """Send a request and return its reply. The caller must enforce the timeout."""
         kind, body = type(request).__name__, encode(request)
         header = " ".join([*map(str, envelope), request_id.get() or "-", secrets.token_hex(8)])
-        signature = seal(self._secrets[0], f"{kind} {header}", body)
-        headers = {_ENVELOPE: header, _SEAL: signature, "Content-Length": str(len(body))}
-        if envelope.receiver == "-":  # a seed, whose name may lead elsewhere next time
+        signature = sign(self._secrets[0], f"{kind} {header}", body)
+        headers = {_ENVELOPE: header, _SIGNATURE: signature, "Content-Length": str(len(body))}
+        if envelope.receiver == "-":  # a seed's name may resolve to another node next time
             headers["Connection"] = "close"
         self.traffic.messages += 1
         self.traffic.bytes += len(body)
@@ -94,15 +100,18 @@ class Transport:
                 allow_redirects=False,
             ) as response:
                 context = f"{signature} {response.status}"
-                _, length, digest = self._open(context, response.headers.get(_SEAL, ""))
+                _, length, digest = self._open(context, response.headers.get(_SIGNATURE, ""))
                 answer = await response.content.readexactly(length)
         except Unauthorised:
-            raise WrongSecret(f"{address} does not share this cluster's secret") from None
+            raise Incompatible(f"{address} does not share this cluster's secret") from None
         except (aiohttp.ClientError, OSError, EOFError, ValueError) as error:
-            raise Silent(f"{address} did not answer ({type(error).__name__})") from None
+            raise NoAnswer(f"{address} did not answer ({type(error).__name__})") from None
         self.traffic.bytes += length
         try:
             reply = await _read(request.reply if response.status == 200 else str, digest, answer)
+        except OtherProtocol as error:
+            advice = "stop all servers, and start them on one version"
+            raise Incompatible(f"{address} runs another version: {error}; {advice}") from None
         except Refusal as error:
             raise Unavailable(f"{address} sent a bad reply: {error}") from None
         if response.status != 200:
@@ -111,7 +120,7 @@ class Transport:
 
     async def receive(self, http: web.BaseRequest, handle: Handler) -> web.Response:
         kind, header = http.path.removeprefix(PREFIX), http.headers.get(_ENVELOPE, "")
-        signature = http.headers.get(_SEAL, "")
+        signature = http.headers.get(_SIGNATURE, "")
         secret, length, digest = self._open(f"{kind} {header}", signature)
         try:
             envelope = _parse(header)
@@ -125,11 +134,11 @@ class Transport:
             status, answer = 400, encode("the message ended early")
         except Refusal as error:
             status, answer = error.peer_status, encode(str(error))
-        headers = {_SEAL: seal(secret, f"{signature} {status}", answer)}
+        headers = {_SIGNATURE: sign(secret, f"{signature} {status}", answer)}
         return web.Response(status=status, body=answer, headers=headers)
 
     def _open(self, context: str, text: str) -> tuple[bytes, int, str]:
-        secret, length, digest = open_seal(self._secrets, context, text)
+        secret, length, digest = verify_signature(self._secrets, context, text)
         if length > MAX_FRAME:
             raise TooLarge(f"a peer message may have {MAX_FRAME:,} bytes")
         return secret, length, digest

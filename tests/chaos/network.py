@@ -35,11 +35,11 @@ class Network:
     `loss` is the chance that a request is lost, and again that its reply is. The sender of a lost
     message sees its connection close. `delay` gives the seconds for which a healed link still holds
     a message, as TCP does until it next retransmits. `drop`, `hold` and `lose_reply` choose
-    messages by their kind, sender and receiver.
+    messages by their kind, sender and receiver. `latency` is added to each request and each reply.
     """
 
     def __init__(self, seed=0):
-        self.loss = 0.0
+        self.loss = self.latency = 0.0
         self.delay = lambda: 0.0
         self.requests, self.answered = Counter(), Counter()
         """By kind."""
@@ -124,6 +124,8 @@ class Network:
             await asyncio.sleep(0.1)
             if frozenset(ends) not in self._cuts:
                 await asyncio.sleep(self.delay())
+        if self.latency:
+            await asyncio.sleep(self.latency)
         self.messages += 1
         if self._random.random() < self.loss:
             self.lost += 1

@@ -73,7 +73,7 @@ class Process(Server):
 
     def kill(self):
         if self.wanted and not self.running:
-            self._exits.append(self.last_words())
+            self._exits.append(self.exit_reason())
         self.wanted = self.paused = False
         self.link.target = self.link.starting = None
         super().kill()
@@ -244,7 +244,7 @@ class Rig:
         observers = [process for process in (self.door, *nodes) if process.up]
 
         def sees_all(observer):
-            assert observer.running, observer.last_words()
+            assert observer.running, observer.exit_reason()
             status = observer.status()
             if not status or not status.complete:
                 return False

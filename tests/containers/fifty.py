@@ -22,7 +22,7 @@ from loadgen.display import Stage, print_table
 from loadgen.errors import UserError
 from loadgen.evaluation.driver import Task
 from loadgen.evaluation.scores import Scorer
-from node.limits import MAX_DEADLINE
+from node.wire.limits import MAX_DEADLINE
 from tests.containers.stack import NoEngine, Stack, build, ratings_of, wait_for
 
 TTLS = (0, 1, 2)

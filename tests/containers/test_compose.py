@@ -102,7 +102,7 @@ def test_servers_run_without_privileges(stack):
 
 def test_the_image_has_bytecode_and_nothing_of_loadgen(stack):
     script = """
-import importlib.util, os, sys, bootstrap.main, node.daemon.node
+import importlib.util, os, sys, bootstrap.main, node.server.node
 cached = [getattr(module, "__cached__", None) for module in list(sys.modules.values())]
 print(*(path for path in cached if path and not os.path.exists(path)))
 print(*filter(importlib.util.find_spec, ["loadgen", "polars", "matplotlib", "pip"]))

@@ -114,7 +114,7 @@ def test_a_damaged_database_that_has_no_copies_is_left_alone(bare_rig):
     content = node.database.read_bytes()
     node.launch()
     node.wait(30)
-    assert "cannot open" in node.last_words()
+    assert "cannot open" in node.exit_reason()
     assert node.database.read_bytes() == content
 
 

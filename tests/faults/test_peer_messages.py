@@ -1,4 +1,4 @@
-"""Unsealed, and sealed but malformed, messages to running nodes."""
+"""Unsigned, and signed but malformed, messages to running nodes."""
 
 import http.client
 import secrets
@@ -9,31 +9,31 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-import node.daemon.node  # noqa: F401  (it defines every kind of request)
-from node.ids import key_of, partitions_of
+import node.server.node  # noqa: F401  (it defines every kind of request)
+from node.arrays.keys import key_of, partitions_of
 from node.storage.messages import Copy, Write
 from node.storage.rows import ERASED, ITEM, LINK, RATING
 from node.wire.codec import BadMessage, Request, decode, encode
-from node.wire.seal import seal
+from node.wire.signature import sign
 from tests.support.cluster import call
 from tests.support.faults import exported, fill, user_held_by
 from tests.support.mutants import mutant
 
 NODES = 2
-DURABLE = {"Write", "Copy", "Spend", "Swap", "Prepare", "Accept", "Configure", "Reset"}
+DURABLE = {"Write", "Copy", "RedeemTicket", "Swap", "Prepare", "Accept", "Configure", "Reset"}
 """A mutant of these that is still well formed is an order, which a node rightly obeys."""
 
 
-def sealed(rig, kind, body, secret=None, seconds=5):
+def signed(rig, kind, body, secret=None, seconds=5):
     """The headers of a request to any node."""
     identity = orjson.loads((rig.nodes[0].folder / "node.json").read_bytes())
     envelope = f"- - {identity['cluster']['id']} {rig.epoch} {seconds} - 0"
-    signature = seal((secret or rig.secret).encode(), f"{kind} {envelope}", body)
+    signature = sign((secret or rig.secret).encode(), f"{kind} {envelope}", body)
     return {"Trustmesh-Envelope": envelope, "Trustmesh-Seal": signature}
 
 
 def send(rig, node, kind, body):
-    return call(node.url, "POST", f"/peer/{kind}", body, sealed(rig, kind, body)).status
+    return call(node.url, "POST", f"/peer/{kind}", body, signed(rig, kind, body)).status
 
 
 @pytest.fixture(scope="module")
@@ -65,15 +65,15 @@ def test_only_a_holder_of_the_secret_is_obeyed(rig, ratings):
         encode(Write(1, [partitions_of(key_of(user))], [user], [RATING], ["new"], [value]))
         for value in (None, 5.0)
     )
-    stranger = sealed(rig, "Write", other, secrets.token_hex(16))
-    for headers in ({}, stranger, sealed(rig, "Write", order), sealed(rig, "Copy", other)):
+    stranger = signed(rig, "Write", other, secrets.token_hex(16))
+    for headers in ({}, stranger, signed(rig, "Write", order), signed(rig, "Copy", other)):
         assert call(node.url, "POST", "/peer/Write", other, headers).status == 401
     assert exported(rig.door) == ratings
 
 
 @pytest.mark.parametrize(("secret", "status"), [("a stranger's secret", 401), (None, 400)])
 def test_a_body_that_never_comes_is_not_waited_for(rig, ratings, secret, status):
-    headers = sealed(rig, "Copy", bytes(1000), secret, seconds=0.2) | {"Content-Length": "1000"}
+    headers = signed(rig, "Copy", bytes(1000), secret, seconds=0.2) | {"Content-Length": "1000"}
     with closing(http.client.HTTPConnection(rig.nodes[0].address, timeout=30)) as connection:
         connection.request("POST", "/peer/Copy", headers=headers)
         assert connection.getresponse().status == status
@@ -105,7 +105,7 @@ def test_mutants_of_real_messages_crash_nothing_and_change_nothing(rig, ratings)
     nodes = {node.id: node for node in rig.nodes}
     samples = {kind: found for kind, found in rig.network.samples.items() if found[0] in nodes}
     samples["Swap"] = rig.nodes[0].id, rig.network.samples["Swap"][1]
-    assert samples.keys() > DURABLE | {"Predict", "Feed", "Fetch", "Exchange", "Compare"}
+    assert samples.keys() > DURABLE | {"Predict", "Feed", "GetProfiles", "Exchange", "Compare"}
 
     @settings(max_examples=1000, suppress_health_check=list(HealthCheck))
     @given(st.sampled_from(sorted(samples)), st.data())

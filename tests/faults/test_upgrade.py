@@ -13,7 +13,7 @@ import pytest
 
 from loadgen.process import stop_all
 from tests.chaos.rig import Rig
-from tests.support.cluster import until
+from tests.support.cluster import call, until
 from tests.support.faults import everything, exported, files_holding, store
 from trustmesh import Conflict
 
@@ -122,6 +122,19 @@ def test_a_migration_that_is_killed_half_way_can_be_run_again(bare_rig, released
     rig.wait_whole()
     with rig.client() as client:
         assert everything(client) == upgraded(before)
+
+
+def test_servers_of_two_protocols_refuse_each_other_and_change_nothing(bare_rig, released):
+    rig = bare_rig
+    start_released(rig, 1, released)
+    (old,) = rig.nodes
+    with rig.client() as client:
+        store(client, ratings := {("user", "item"): 3})
+    new = rig.spawn_node(TRUSTMESH_NEW="true").attach()
+    until(lambda: "another version" in call(new.url, "GET", "/health/ready").json()["detail"])
+    assert call(new.url, "GET", "/predict?item=item").status == 503
+    assert (list(old.states()), exported(rig.door)) == ([old.id], ratings)
+    assert not new.events("cluster founded")
 
 
 def test_two_released_clusters_of_one_name_stay_apart(tmp_path, released):

@@ -1,3 +1,12 @@
-from tests.support.mock_fixtures import api, loadgen, mock_servers, pauses
+import pytest
 
-__all__ = ["api", "loadgen", "mock_servers", "pauses"]
+from loadgen.main import run
+from tests.support.proxy import proxy
+
+__all__ = ["proxy"]
+
+
+@pytest.fixture
+def loadgen(capsys):
+    """Run a command line in this process: (exit code, stdout, stderr)."""
+    return lambda *arguments: (run(list(map(str, arguments))), *capsys.readouterr())

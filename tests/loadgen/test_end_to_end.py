@@ -36,11 +36,12 @@ def test_evaluate_beats_the_baselines_and_leaves_its_training_ratings(
 def test_an_export_restores_ratings_items_links_and_learned_trust(
     cluster, client, loadgen, tmp_path
 ):
-    ids = ["=1+1", "007", "a,b", '"q"', "日本", "<b>"]
-    client.configure(scale=[0, 10], neighbours=7)
+    ids = ["=1+1", "007", "a,b", '"q"', "日本", "<b>", " padded "]
+    client.configure(scale=[-10, 10], neighbours=7)
     client.add_ratings((user, item, len(user + item) / 3) for user in ids[1:] for item in ids)
     client.add_items((item, f"@{item}", ["x|y", item]) for item in ids)
-    client.add_links([(ids[0], ids[1]), (ids[1], ids[2])])
+    client.add_items([("untitled", None, []), ("heat", "Heat, 1995", [])])
+    client.add_links([(ids[0], ids[1]), (ids[1], ids[2]), (ids[4], ids[0], 0.1 + 0.2)])
     client.wait_until_settled(60)
     client.feedback(client.ask(ids[0], "x|y").ticket, 3.3)
 

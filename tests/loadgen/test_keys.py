@@ -3,7 +3,6 @@
 import pytest
 
 from tests.support.keys import hold, keyed_cluster
-from tests.support.mock_api import problem
 
 
 @pytest.fixture(scope="module")
@@ -60,9 +59,14 @@ def test_the_read_key_shows_the_status_and_an_unknown_key_does_not(keyed, loadge
     assert (code, "1 live node" in out) == (0, True)
     monkeypatch.setenv("TRUSTMESH_READ_KEY", "wrong")
     code, _, err = loadgen("status", "--cluster", keyed.url)
-    assert (code, "wants one of its keys" in err) == (1, True)
+    assert (code, len(err.splitlines())) == (1, 1)
+    assert "wants one of its keys; set TRUSTMESH_API_KEY" in err
 
 
-def test_a_refusal_that_is_not_about_keys_keeps_its_reason(api, loadgen):
-    api.script["GET /status"].append(problem(403, "list it in --hosts"))
-    assert "list it in --hosts" in loadgen("status", "--cluster", api.url)[2]
+def test_a_refusal_that_is_not_about_keys_keeps_its_reason(proxy, loadgen):
+    def under_an_unlisted_name(request):
+        request.headers["Host"] = "shop.example"
+        return request.forward()
+
+    proxy.always["GET /status"] = under_an_unlisted_name
+    assert "list it in --hosts" in loadgen("status", "--cluster", proxy.url)[2]

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loadgen.loader import by_partition
-from node.ids import key_of, partitions_of
+from node.arrays.keys import key_of, partitions_of
 
 ids = st.integers(0, 20).map(str)
 

@@ -1,4 +1,3 @@
-import json
 import os
 import socket
 import stat
@@ -8,16 +7,23 @@ import pytest
 
 from loadgen.errors import UserError
 from loadgen.local import HOST, LocalCluster, free_port
+from loadgen.process import Server
 
-pytestmark = pytest.mark.usefixtures("mock_servers")
+STUBBORN = """
+import signal
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+signal.alarm(60)  # This ends a process that a failing test leaves behind.
+print('{"event": "listening", "address": "nowhere"}', flush=True)
+signal.pause()
+"""
 
 
 def environment(node):
-    return json.loads((node.folder / "environment").read_text())
+    return psutil.Process(node.pid).environ()
 
 
 def test_nodes_can_be_added_killed_and_restarted_and_none_is_left(monkeypatch):
-    monkeypatch.setenv("TRUSTMESH_JOIN", "another-cluster:1")
+    monkeypatch.setenv("TRUSTMESH_JOIN", "not an address")
     with LocalCluster(2) as cluster:
         cluster.wait_ready()
         first, second = cluster.nodes
@@ -28,10 +34,10 @@ def test_nodes_can_be_added_killed_and_restarted_and_none_is_left(monkeypatch):
 
         first.kill()
         second.restart()
-        third = cluster.add({"MOCK_EXTRA": "1"})
+        third = cluster.add({"EXTRA": "1"})
         cluster.wait_ready()
         assert {second.address, third.address} <= set(cluster.members())
-        assert environment(third)["MOCK_EXTRA"] == "1"
+        assert environment(third)["EXTRA"] == "1"
         pids += [second.pid, third.pid]
     assert len(set(pids)) == 5
     assert not any(map(psutil.pid_exists, pids))
@@ -45,24 +51,31 @@ def test_a_folder_keeps_its_secret_and_all_its_nodes_and_has_one_owner(tmp_path)
         secret = environment(cluster.nodes[0])["TRUSTMESH_SECRET"]
         with pytest.raises(UserError, match="another cluster is using"), LocalCluster(1, folder):
             pass
+    assert cluster.nodes[0].exit_reason() == "node-0 ended with code 0: stopped"
     assert stat.S_IMODE((folder / "secret").stat().st_mode) == 0o600
     with LocalCluster(1, folder) as cluster:
         cluster.wait_ready()
         assert [environment(node)["TRUSTMESH_SECRET"] for node in cluster.nodes] == [secret] * 2
 
 
-def test_a_node_that_dies_at_start_gives_its_last_words():
-    cluster = LocalCluster(1, environment={"MOCK_CRASH": "disk full"})
-    with pytest.raises(UserError, match="node-0 ended with code 3: failed: disk full"), cluster:
+def test_a_node_that_dies_at_start_gives_its_last_words(tmp_path):
+    (tmp_path / "node-0").mkdir()
+    (tmp_path / "node-0" / "node.json").write_text("not JSON")
+    cluster = LocalCluster(1, tmp_path)
+    with pytest.raises(UserError, match=r"node-0 ended with code 1: .*json is damaged"), cluster:
         cluster.wait_ready()
     assert not psutil.pid_exists(cluster.bootstrap.pid)
 
 
-def test_a_node_that_ignores_sigterm_is_killed(monkeypatch):
+def test_a_server_that_ignores_sigterm_is_killed(tmp_path, monkeypatch):
     monkeypatch.setattr("loadgen.process.STOP_SECONDS", 0.1)
-    with LocalCluster(1, environment={"MOCK_STUBBORN": "1"}) as cluster:
-        cluster.wait_ready()
-    assert not psutil.pid_exists(cluster.nodes[0].pid)
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "stubborn.py").write_text(STUBBORN)
+    server = Server(tmp_path / "stubborn", ["stubborn"], os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert server.address == "nowhere"
+    server.stop()
+    assert server.exit_reason() == "stubborn ended with code -9: listening: nowhere"
+    assert not psutil.pid_exists(server.pid)
 
 
 def test_a_port_in_use_is_named():

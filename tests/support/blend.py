@@ -1,4 +1,4 @@
-"""Ratings with tastes in them, and the `blend` model fitted centrally."""
+"""Synthetic ratings from two taste clusters, and the `blend` model fitted centrally."""
 
 import os
 from pathlib import Path
@@ -8,10 +8,11 @@ import pytest
 
 from loadgen.data.datasets import load_dataset
 from loadgen.data.published import PUBLISHED
-from node import blend
-from node.ids import keys_of
-from node.memory import MemoryCluster
-from node.settings import Settings
+from node.arrays.keys import keys_of
+from node.cluster.settings import Settings
+from node.engine.memory import MemoryCluster
+from node.model import blend
+from node.model.aggregator import PERIOD
 
 
 def tastes(users=120, items=40, each=14, seed=0):
@@ -41,6 +42,12 @@ def learned(rows, nodes=3, **settings):
     return cluster
 
 
+def rest(cluster):
+    """Wait until even the slightest changes have reached the prior."""
+    for _ in range(2 * int(PERIOD) + 5):
+        cluster.learn()
+
+
 def answers(cluster, rows, ttl=None):
     return cluster.predict([row[0] for row in rows], [row[1] for row in rows], "blend", ttl)
 
@@ -61,7 +68,7 @@ def fit_centrally(ratings, sweeps=8):
     """Users' rows, items' rows and the prior, for a (users, items) matrix on 1 to 5."""
     user_keys, item_keys = (keys_of(map(str, range(size))) for size in ratings.shape)
     prior = empty_prior()
-    users, items = blend.fresh_users(user_keys, prior), blend.fresh_items(item_keys, prior)
+    users, items = blend.initial_users(user_keys, prior), blend.initial_items(item_keys, prior)
     for _ in range(sweeps):
         users = blend.fit_users(ratings, items, users, user_keys, prior)
         items = blend.fit_items(ratings.T.tocsr(), users, items, item_keys, prior)

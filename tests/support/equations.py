@@ -54,13 +54,13 @@ def trusts(mine, neighbours, start, highest_rating, iterations):
     return weights
 
 
-def prediction(profiles, circles, user, item, ttl, eager):
-    """Equation 3.7, path by path and not clipped. `circles[user]` maps neighbours to trust."""
-    circle = {name: trust for name, trust in circles[user].items() if trust > 0}
+def prediction(profiles, trusts, user, item, ttl, eager):
+    """Equation 3.7, path by path and not clipped. `trusts[user]` maps neighbours to trust."""
+    circle = {name: trust for name, trust in trusts[user].items() if trust > 0}
     offers = {name: profiles[name][item] for name in circle if item in profiles[name]}
     if ttl and (eager or not offers):
         for name in circle.keys() - offers.keys():
-            offer = prediction(profiles, circles, name, item, ttl - 1, eager)
+            offer = prediction(profiles, trusts, name, item, ttl - 1, eager)
             if offer is not None:
                 offers[name] = offer
     if not offers:

@@ -7,8 +7,8 @@ from itertools import count
 from random import Random
 from threading import Event
 
+from node.arrays.keys import key_of, partitions_of
 from node.cluster.placement import Placement
-from node.ids import key_of, partitions_of
 
 
 def fill(rig, users=200):
@@ -64,7 +64,7 @@ def without(ratings, user):
 def holders(nodes, user):
     """The owner first."""
     by_id = {node.id: node for node in nodes}
-    placement = Placement(frozenset(by_id), frozenset(by_id))
+    placement = Placement.of(frozenset(by_id), frozenset(by_id))
     return [by_id[node] for node in placement.holders[partitions_of(key_of(user))]]
 
 

@@ -5,14 +5,15 @@ import pytest
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from node.memory import MemoryCluster
-from node.overlay.overlap import Overlap
-from node.settings import Settings
+from node.arrays.keys import key_of
+from node.cluster.settings import Settings
+from node.engine.memory import MemoryCluster
+from node.neighbours.overlap import Overlap
 from tests.support.equations import SIMILARITIES, thesis_similarity
 
 ITEMS = 12
 profile = st.dictionaries(st.integers(0, ITEMS - 1), st.integers(1, 5), min_size=1, max_size=8)
-circle = st.tuples(profile, st.lists(profile, min_size=1, max_size=12))
+neighbourhood = st.tuples(profile, st.lists(profile, min_size=1, max_size=12))
 """A user's profile, and its neighbours'."""
 
 
@@ -21,12 +22,12 @@ def matrix(profiles):
     return csr_array(np.array(dense, np.float32))
 
 
-def overlap_of(circles):
-    """The circles as one block, and the norm of each neighbour."""
-    owners = np.array([row for row, (_, others) in enumerate(circles) for _ in others])
-    partners = matrix([other for _, others in circles for other in others])
+def overlap_of(neighbourhoods):
+    """The neighbourhoods as one block, and the norm of each neighbour."""
+    owners = np.array([row for row, (_, others) in enumerate(neighbourhoods) for _ in others])
+    partners = matrix([other for _, others in neighbourhoods for other in others])
     norms = np.linalg.norm(partners.toarray(), axis=1)
-    return Overlap(matrix([mine for mine, _ in circles]), owners, partners), norms
+    return Overlap(matrix([mine for mine, _ in neighbourhoods]), owners, partners), norms
 
 
 def population(users, items, each, seed=0):
@@ -54,7 +55,7 @@ def settled(profiles, nodes=3, loss=0.0, **settings):
     return cluster
 
 
-def circles_of(cluster, users, column="trust"):
+def neighbours_of(cluster, users, column="trust"):
     return {
         user: {other.user: getattr(other, column) for other in cluster.neighbours(user).neighbours}
         for user in users
@@ -65,7 +66,7 @@ def quality(cluster, profiles):
     """The similarities of the neighbours found, over those of the best possible."""
     similarity, size = SIMILARITIES[cluster.settings.similarity], cluster.settings.neighbours
     found = best = 0
-    for user, others in circles_of(cluster, profiles).items():
+    for user, others in neighbours_of(cluster, profiles).items():
         scores = {
             n: max(similarity(profiles[user], p), 0) for n, p in profiles.items() if n != user
         }
@@ -77,7 +78,24 @@ def quality(cluster, profiles):
 def assert_current(cluster, profiles, least=0.99):
     """Neighbourhoods are stable and near the best, and their similarities are up to date."""
     assert quality(cluster, profiles) > least
-    for user, others in circles_of(cluster, profiles, "similarity").items():
+    for user, others in neighbours_of(cluster, profiles, "similarity").items():
         expected = {n: thesis_similarity(profiles[user], profiles[n]) for n in others}
         assert others == pytest.approx(expected, abs=1e-5)
         assert cluster.neighbours(user).stable
+
+
+def assert_homes_agree(cluster, profiles):
+    """The homes hold exactly the owners' ratings, and every owner has its items' latest rows."""
+    engines = [engine for node, engine in cluster.engines.items() if node not in cluster.cut]
+    homed, models = [], {}
+    for engine in engines:
+        held = engine.items.profiles.batch(np.flatnonzero(engine.items.raters.used))
+        columns = held.users.repeat(held.lengths), held.items[held.columns], held.values
+        homed += zip(*(column.tolist() for column in columns), strict=True)
+        found = engine.learning.items.item_rows(held.items)
+        models |= zip(found.items.tolist(), found.models.tolist(), strict=True)
+    assert sorted(homed) == sorted((key_of(u), key_of(i), r) for u, i, r in rows(profiles))
+    for engine in engines:
+        items, copies = engine.users.items, engine.learning.users.copies
+        for slot in np.flatnonzero(items.count):
+            assert copies.model[slot].tolist() == models[items.keys[slot]]

@@ -1,3 +1,3 @@
-from tests.support.mock_fixtures import api, pauses
+from tests.support.proxy import pauses, proxy
 
-__all__ = ["api", "pauses"]
+__all__ = ["pauses", "proxy"]

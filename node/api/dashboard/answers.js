@@ -54,6 +54,6 @@ export const needsKey = (what, kind) =>
 
 export const failure = (error) => html("p", { class: "hint error" }, `No answer: ${error.message}.`);
 
-export const PARTIAL = "A node that was needed did not answer in time.";
+export const PARTIAL = "A node that was needed did not answer in time, or the model is being rebuilt.";
 
 export const partialMark = (answer) => answer.partial && pill("warn", "partial", PARTIAL);

@@ -3,7 +3,9 @@
 import { $, fill, hint, html, pill, table } from "./dom.js";
 import { bytes, count } from "./format.js";
 
-const TONES = { dead: "bad", suspect: "warn", silent: "warn", joining: "busy", alive: "good", retired: "" };
+const TONES = {
+  dead: "bad", suspect: "warn", silent: "warn", "catching up": "busy", alive: "good", retired: "",
+};
 const ORDER = Object.keys(TONES);
 const HEADINGS = [
   "Node", "Address", "Health", "Users", "Ratings",
@@ -12,7 +14,7 @@ const HEADINGS = [
 
 function health(member) {
   if (member.state !== "alive" || member.ready) return member.state;
-  return member.users === null ? "silent" : "joining";
+  return member.users === null ? "silent" : "catching up";
 }
 
 export const isTroubled = (member) => ["dead", "suspect", "silent"].includes(health(member));

@@ -24,7 +24,7 @@ export function path(width, { user, method, explanation: { neighbours, ttl } }) 
     if (user === null) return hint("An anonymous visitor has no neighbours.");
     if (!allows("api")) return needsKey("Seeing who was asked", "api");
     const advice = method === "blend" && " Method thesis asks their neighbours too.";
-    return hint(`No neighbour has a say within search range ${ttl}.`, advice);
+    return hint(`No neighbour has rated or predicted it within search range ${ttl}.`, advice);
   }
   const depth = depthOf(neighbours);
   const column = (width - ROOT_WIDTH - 1) / depth;

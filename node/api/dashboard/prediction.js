@@ -11,7 +11,7 @@ const BASES = {
   own: "This is the user’s own rating.",
   neighbours: "Neighbours have rated it.",
   recursive: "No neighbour has rated it, so they asked their own.",
-  item: "No neighbour has a say, so the item’s ratings lead.",
+  item: "No neighbour has rated or predicted it, so the item’s ratings lead.",
   user: "Nobody has rated it, so the user’s habits lead.",
   global: "Neither the user nor the item is known.",
   none: "This method has no answer. Try a wider search range, or blend.",

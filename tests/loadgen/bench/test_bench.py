@@ -1,5 +1,7 @@
 """The benchmark's arithmetic and its load generator. Nothing here depends on speed."""
 
+import sys
+
 import orjson
 import pytest
 
@@ -52,3 +54,28 @@ def test_the_parts_run_on_small_data_without_errors(loadgen, tmp_path, monkeypat
     assert parts["job"]["whole job"]["coverage"] == 1
     assert parts["ask"]["GET /ask, one caller"]["answered"] > 0
     assert {one["errors"] for one in parts["direct"].values() if "errors" in one} == {0}
+
+
+def test_changes_and_writes_are_measured_beside_a_baseline(loadgen, tmp_path, monkeypatch):
+    for name, value in {
+        "changes.RESTART_NODES": 1,
+        "changes.FAILOVER_NODES": 2,
+        "writes.WRITES": 2,
+        "writes.STREAM_NODES": 1,
+        "writes.STREAM_RATE": 20,
+        "writes.STREAM_SECONDS": 1,
+    }.items():
+        monkeypatch.setattr(f"loadgen.bench.{name}", value)
+
+    def measure(*options):
+        options += "--dataset", "synthetic:100:2000", "--nodes", 2, "--json", tmp_path / "out.json"
+        assert loadgen("bench", *options)[0] == 0
+        return orjson.loads((tmp_path / "out.json").read_bytes())["parts"]
+
+    restarts = measure("--parts", "restart", "--baseline", sys.executable)["restart"]
+    assert [name.endswith("baseline") for name in restarts] == [False, True]
+    assert all(0 < one["median"] < 60 for one in restarts.values())
+    parts = measure("--parts", "failover,write,stream")
+    assert parts["failover"]["one node added"]["ratings fed again, over all"] > 0
+    assert parts["write"]["one rating on 2 node(s)"]["messages"] > 0
+    assert parts["stream"]["settling after 1 s of writes"]["errors"] == 0

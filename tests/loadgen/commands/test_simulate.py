@@ -5,7 +5,7 @@ import pytest
 
 from loadgen.main import run
 from loadgen.simulation.model import Model
-from loadgen.simulation.studies import STUDIES, Laboratory
+from loadgen.simulation.studies import STUDIES, RunCache
 
 
 def test_it_writes_plots_tables_and_json_that_agree(tmp_path, capsys):
@@ -24,7 +24,7 @@ def test_it_writes_plots_tables_and_json_that_agree(tmp_path, capsys):
 
 @pytest.mark.parametrize("name", STUDIES)
 def test_every_study_runs_on_the_smallest_society(name):
-    points = Laboratory(Model(agents=10, steps=2), seeds=[0, 1]).points(STUDIES[name])
+    points = RunCache(Model(agents=10, steps=2), seeds=[0, 1]).points(STUDIES[name])
     assert {point.value for point in points} == set(STUDIES[name].values)
     assert all(point.low <= point.utility <= point.high for point in points)
 

@@ -1,4 +1,3 @@
-import os
 import signal
 import subprocess
 import sys
@@ -6,9 +5,7 @@ import sys
 import psutil
 import pytest
 
-from loadgen.local import node_folders
-
-pytestmark = pytest.mark.usefixtures("mock_servers")
+from loadgen.local import LocalCluster, node_folders
 
 
 @pytest.fixture
@@ -33,35 +30,46 @@ def test_the_default_folder_is_kept_and_named(up, tmp_path, monkeypatch):
     assert "with 1 node" in up()[1]
 
 
-def test_spare_and_retired_nodes_hand_over_and_are_set_aside(up, tmp_path):
-    for number in range(3):
-        (tmp_path / f"node-{number}").mkdir()
-    (tmp_path / "node-0" / "retired").touch()
+def test_spare_and_retired_nodes_hand_over_and_are_set_aside(up, tmp_path, monkeypatch):
+    rows = [(str(user), "i", 3) for user in range(10, 40)]
+    with LocalCluster(3, tmp_path) as cluster, cluster.client() as client:
+        first = cluster.wait_ready()[cluster.nodes[0].address].id
+        client.add_ratings(rows)
+        client.retire(first, 60)
+    kept = []
+
+    def export(cluster):
+        with cluster.client() as client:
+            kept.extend(client.export().rows())
+
+    monkeypatch.setattr("loadgen.commands.up._watch", export)
     code, out, err = up("--data", tmp_path, "--nodes", 1)
     assert (code, names(tmp_path)) == (0, ["node-1"])
     assert "with 1 node" in out
     assert "Retiring node-2" in err
-    assert len(list(tmp_path.glob("retired-*/environment"))) == 2
+    assert len(list(tmp_path.glob("retired-*/node.json"))) == 2
+    assert sorted(kept) == rows
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_no_process_behind(tmp_path, number):
-    # Only the servers may see the stand-ins, so the path to them is set after loadgen's start.
+    # A shell starts a background job with SIGINT ignored, and children inherit that.
     code = (
-        f"import os, signal; os.environ['PYTHONPATH'] = {os.environ['PYTHONPATH']!r};"
+        "import signal;"
         "signal.signal(signal.SIGINT, signal.default_int_handler);"
         "from loadgen.main import main; main()"
     )
     arguments = ["up", "--nodes", "1", "--port", "0", "--data", tmp_path]
     with subprocess.Popen(
         [sys.executable, "-c", code, *arguments],
-        env=os.environ | {"PYTHONPATH": ""},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
     ) as process:
-        assert b"is ready" in process.stdout.readline()
-        children = psutil.Process(process.pid).children()
-        process.send_signal(number)
+        try:
+            assert b"is ready" in process.stdout.readline()
+            children = psutil.Process(process.pid).children()
+        finally:
+            process.send_signal(number)
         _, err = process.communicate(timeout=60)
     assert len(children) == 2
     assert not any(child.is_running() for child in children)

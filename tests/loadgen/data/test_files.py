@@ -6,7 +6,7 @@ import pytest
 
 from loadgen.data.files import read_items, read_links, read_ratings
 from loadgen.errors import UserError
-from node.limits import MAX_ID, MAX_TITLE
+from node.wire.limits import MAX_ID, MAX_TITLE
 
 HEADER = "user,item,rating\n"
 TIMED = "user,item,rating,time\n"

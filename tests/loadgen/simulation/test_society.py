@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from loadgen.simulation.measure import majority
 from loadgen.simulation.model import Model
 from loadgen.simulation.society import Society
-from node.social.choice import choose, recommend
-from node.social.search import Response, Search
+from node.friends.choice import choose, recommend
+from node.friends.search import Response, Search
 
 
 @given(

@@ -9,7 +9,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from node.cluster.addresses import split
-from node.limits import MAX_BODY, MAX_BUFFERED
+from node.wire.limits import MAX_BODY, MAX_BUFFERED
 from tests.support.cluster import call, until
 from tests.support.keys import KEYS, bearer
 

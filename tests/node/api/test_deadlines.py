@@ -11,7 +11,7 @@ import pytest
 
 from loadgen.local import LocalCluster
 from node.api.recommend import RecommendBody, recommend_many
-from node.engine.recommendation import Recommended
+from node.query.recommendation import Recommended
 from tests.support.cluster import call
 from tests.support.profiles import population, rows
 

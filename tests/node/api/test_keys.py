@@ -7,8 +7,8 @@ import pytest
 from node.api.guard import Guard, Key
 from node.api.pages import ASSETS
 from node.api.routes import ROUTES
-from node.config import ServerConfig
-from node.errors import Forbidden, Unauthorised
+from node.server.options import ServerConfig
+from node.wire.errors import Forbidden, Unauthorised
 from tests.support import recursion_example as example
 from tests.support.cluster import call
 from tests.support.keys import KEYS, bearer, hold

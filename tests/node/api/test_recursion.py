@@ -2,15 +2,15 @@
 
 import pytest
 
+from node.arrays.keys import keys_of
 from node.cluster.placement import Placement
-from node.ids import keys_of
 from tests.support import recursion_example as example
 
 
 @pytest.fixture
 def names(client):
     nodes = frozenset(member.id for member in client.status().members)
-    placement = Placement(nodes, nodes)
+    placement = Placement.of(nodes, nodes)
     names = example.names_across(lambda name: placement.owner_of(keys_of([name]))[0])
     client.configure(**example.SETTINGS)
     client.add_ratings(example.ratings(names))

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from node.limits import MAX_BATCH, MAX_BODY, MAX_ID
+from node.wire.limits import MAX_BATCH, MAX_BODY, MAX_ID
 from trustmesh import Conflict
 
 AWKWARD = [

@@ -1,7 +1,7 @@
 import pytest
 
 from node.cluster import addresses
-from node.errors import StartError
+from node.wire.errors import StartError
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1:80", "[::1]:65535", "node-0.mesh:0"])

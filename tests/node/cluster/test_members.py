@@ -74,7 +74,7 @@ def test_a_member_remembered_from_disk_is_presumed_alive_until_there_is_news():
 
 def test_our_own_pause_is_not_held_against_the_others():
     members = told([PEER])
-    members.excuse(60, since=0, now=61)
+    members.discount_silence(60, since=0, now=61)
     assert members.state("a", 61) == "alive"
 
 

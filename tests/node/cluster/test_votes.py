@@ -4,11 +4,11 @@ from collections import defaultdict
 from contextlib import suppress
 from random import Random
 
-from node.cluster.charter import Charter
+from node.cluster.config import ClusterConfig
 from node.cluster.votes import Accept, Fence, Prepare, Vote
-from node.errors import Conflict
+from node.wire.errors import Conflict
 
-BASE, NODES, MAJORITY = Charter(), 3, 2
+BASE, NODES, MAJORITY = ClusterConfig(), 3, 2
 
 
 def decided(random):
@@ -25,7 +25,7 @@ def decided(random):
                 given[node] = votes[node] = votes[node].promising(message)
                 if len(given) == MAJORITY:
                     earlier = max(given.values(), key=lambda vote: vote.accepted).value
-                    value = earlier or Charter(stamp=message.ballot)
+                    value = earlier or ClusterConfig(stamp=message.ballot)
                     accept = Accept(BASE.version, message.ballot, value)
                     flying += [(other, accept) for other in range(NODES)]
     return {value for (_, value), nodes in acceptors.items() if len(nodes) >= MAJORITY}

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
-from node.engine.steps import ask
-from node.ids import keys_of
-from node.table import Table
-from tests.support.profiles import assert_current, circles_of, population, rows, settled
+from node.arrays.keys import keys_of
+from node.arrays.table import Table
+from node.cluster.placement import Placement
+from node.wire.steps import ask
+from tests.support.profiles import assert_current, neighbours_of, population, rows, settled
 
 STAYING = population(20, 20, 5)
 
@@ -53,7 +54,7 @@ def test_no_table_keeps_a_deleted_user_or_an_item_that_only_they_rated(loss):
         cluster.rate(rows(passing))
         cluster.link(list(zip(passing, reversed(passing), strict=True)))
         cluster.settle()
-        assert len(holding(cluster, names)) == 30
+        assert len(holding(cluster, names)) == 33
         delete(cluster, passing)
         cluster.settle()
         assert holding(cluster, names) == []
@@ -64,16 +65,20 @@ def test_no_table_keeps_a_deleted_user_or_an_item_that_only_they_rated(loss):
 def test_rows_are_freed_though_a_write_arrives_during_every_feed():
     cluster = settled(STAYING, nodes=1)
     ((node, engine),) = cluster.engines.items()
-    for turn in range(20):
+
+    def feed_during_a_write(turn):
+        feed = engine.feeds.compose(turn)[node]
+        cluster.rate([("u0", "i0", 1 + turn / 20)])
+        engine.feeds.settle(node, feed, node in cluster.run(node, ask({node: feed})))
+
+    for turn in range(0, 40, 2):
         passing = {f"passing{turn}-{number}": {"i0": 3.0} for number in range(50)}
         cluster.rate(rows(passing))
+        feed_during_a_write(turn)
+        assert len(engine.items.raters) == len(STAYING) + 50
         delete(cluster, passing)
-        steps, replies = engine.learning.tick(turn), None
-        with pytest.raises(StopIteration):
-            for number in range(100):
-                replies = cluster.run(node, ask(steps.send(replies)))
-                cluster.rate([("u0", "i0", 1 + (turn + number / 100) / 10)])
-    assert len(engine.state.own.users) <= len(STAYING) + 50
+        feed_during_a_write(turn + 1)
+        assert len(engine.items.raters) == len(engine.users.users) == len(STAYING)
 
 
 def test_a_node_that_was_silent_during_a_deletion_still_hears_of_it():
@@ -103,7 +108,7 @@ def test_a_deleted_user_is_not_named_as_a_neighbour_while_gossip_has_yet_to_run(
     cluster = settled(STAYING, neighbours=5)
 
     def named():
-        return any("u3" in circle for circle in circles_of(cluster, STAYING).values())
+        return any("u3" in neighbours for neighbours in neighbours_of(cluster, STAYING).values())
 
     assert named()
     delete(cluster, {"u3": STAYING["u3"]})
@@ -118,7 +123,7 @@ def test_a_deleted_user_is_not_named_as_a_neighbour_while_gossip_has_yet_to_run(
 def test_nothing_is_kept_of_the_feed_of_a_retired_node():
     cluster = settled(STAYING)
     left = cluster.placement.placed - {"0"}
-    cluster.placement = type(cluster.placement)(left, left)
-    cluster.fail_over(["0"])
+    cluster.cut.add("0")
+    cluster.place(Placement.of(left, left))
     cluster.settle()
-    assert cluster.engines["1"].feeds.heard.keys() == left
+    assert cluster.engines["1"].feeds._peers.keys() == left

@@ -9,7 +9,7 @@ import pytest
 from loadgen.data.datasets import load_dataset
 from loadgen.data.published import PUBLISHED
 from loadgen.data.split import split
-from node.memory import MemoryCluster
+from node.engine.memory import MemoryCluster
 
 
 @pytest.mark.long

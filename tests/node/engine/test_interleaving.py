@@ -1,17 +1,19 @@
 """As in the daemon, writes, queries and other rounds come between any two steps of a round."""
 
+from itertools import count
 from random import Random
 
 import numpy as np
 import pytest
 
-from node.engine.prediction import Predict
-from node.engine.steps import ask
-from node.errors import Unavailable
-from node.ids import keys_of
-from node.memory import MemoryCluster
-from node.settings import Settings
-from tests.support.profiles import assert_current, population, rows, settled
+from node.arrays.keys import keys_of
+from node.cluster.placement import Placement
+from node.cluster.settings import Settings
+from node.engine.memory import MemoryCluster
+from node.query.prediction import Predict
+from node.wire.errors import Unavailable
+from node.wire.steps import ask
+from tests.support.profiles import assert_current, assert_homes_agree, population, rows, settled
 
 
 def stepwise(cluster, node, steps):
@@ -29,13 +31,28 @@ def stepwise(cluster, node, steps):
 
 def rounds(cluster, node):
     while True:
-        yield from stepwise(cluster, node, cluster.engines[node].overlay.round(0))
+        yield from stepwise(cluster, node, cluster.engines[node].gossip(0))
         yield
 
 
 def learning(cluster, node):
-    while True:
-        yield from stepwise(cluster, node, cluster.engines[node].learning.tick(0))
+    for now in count():
+        yield from stepwise(cluster, node, cluster.engines[node].learn(now / 10))
+        yield
+
+
+def feeding(cluster, node, random):
+    """Feeds are on their way for a while, and so are their replies."""
+    feeds, sending = cluster.engines[node].feeds, []
+
+    def send(receiver, feed):
+        taken = cluster.run(node, ask({receiver: feed}))
+        yield
+        feeds.settle(receiver, feed, receiver in taken)
+
+    for now in count():
+        sending += [send(*pair) for pair in feeds.compose(now / 10).items()]
+        sending = [one for one in sending if random.random() < 0.3 or next(one, True) is None]
         yield
 
 
@@ -58,18 +75,25 @@ def write(cluster, profiles, random):
         cluster.rate([(user, item, rating)])
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(8))
 def test_the_overlay_comes_right_whatever_the_order(seed):
     random, profiles = Random(seed), population(40, 40, 4, seed)
     cluster = settled(profiles, nodes=3, neighbours=4)
     users = keys_of(profiles)
     tasks = {
-        node: [rounds(cluster, node), learning(cluster, node), queries(cluster, node, users)]
+        node: [
+            rounds(cluster, node),
+            learning(cluster, node),
+            feeding(cluster, node, random),
+            queries(cluster, node, users),
+        ]
         for node in cluster.engines
     }
     cluster.loss = 0.4 * (seed % 2)
     for step in range(1_500):
-        if step == 900 and seed >= 2:
+        if step == 500 and seed % 4 == 2:
+            cluster.save()
+        if step == 900 and seed % 4 >= 2:
             cluster.fail_over(["0"])
             del tasks["0"]
         if random.random() < 0.04:
@@ -78,11 +102,12 @@ def test_the_overlay_comes_right_whatever_the_order(seed):
     cluster.loss = 0.0
     engines = [cluster.engines[node] for node in tasks]
     for _ in range(2_000):
-        if not any(engine.learning.busy or engine.overlay.busy for engine in engines):
+        if not any(engine.learning_busy or engine.gossip_busy for engine in engines):
             break
-        for gossip, learn, _ in tasks.values():
-            next(gossip), next(learn)
+        for *background, _ in tasks.values():
+            list(map(next, background))
     assert_current(cluster, profiles, least=0.95)
+    assert_homes_agree(cluster, profiles)
 
 
 def test_candidates_are_kept_when_learning_outdates_a_profile_during_the_search():
@@ -90,10 +115,10 @@ def test_candidates_are_kept_when_learning_outdates_a_profile_during_the_search(
     cluster = MemoryCluster(1, Settings(neighbours=4))
     cluster.rate(rows(profiles))
     (node, engine), *_ = cluster.engines.items()
-    while engine.learning.busy:
+    while engine.learning_busy:
         cluster.learn()
-    for _ in stepwise(cluster, node, engine.overlay.round(0)):
-        if engine.overlay.rounds and not engine.overlay.hoods.searched_crowd.any():
+    for _ in stepwise(cluster, node, engine.overlay.round(0, full=True)):
+        if engine.overlay.rounds and not engine.overlay.neighbourhoods.searched_pool.any():
             engine.overlay.cache.outdate(keys_of(profiles))
     cluster.settle()
     assert_current(cluster, profiles, least=0.99)
@@ -105,6 +130,6 @@ def test_a_user_who_is_handed_over_during_a_prediction_is_not_answered_as_a_stra
     request = Predict(keys_of(["u0"]), keys_of(["unseen"]), np.zeros(1, bool), "blend", 0)
     steps = engine.handle(request)
     replies = cluster.run(node, ask(next(steps)))
-    engine.place(cluster.placement, np.zeros(256, bool))
+    engine.place(Placement.of(frozenset(["other"]), frozenset(["other"])))
     with pytest.raises(Unavailable):
         steps.send(replies)

@@ -3,8 +3,8 @@ import fcntl
 import pytest
 
 from node.cluster.members import Member
-from node.errors import StartError
 from node.storage.folder import Folder, Identity
+from node.wire.errors import StartError
 
 
 def leave(path, identity):

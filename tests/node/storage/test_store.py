@@ -1,10 +1,10 @@
 import pytest
 
-from node.cluster.charter import Charter
-from node.errors import Unavailable
+from node.cluster.config import ClusterConfig
 from node.storage.folder import Folder
 from node.storage.rows import NOTHING, RATING
 from node.storage.store import Store
+from node.wire.errors import Unavailable
 from tests.support.faults import files_holding
 
 
@@ -38,7 +38,7 @@ async def test_a_new_epoch_erases_or_sets_aside_all_rows_and_refuses_old_ones(
     store, tmp_path, erase
 ):
     await store.merge([rating("an-old-item", 1)], 0)
-    aside = await store.adopt(Charter(epoch=1), erase)
+    aside = await store.adopt(ClusterConfig(epoch=1), erase)
     assert files_holding(tmp_path, "an-old-item") == ([] if erase else [aside / "rows.sqlite"])
     with pytest.raises(Unavailable, match="being reset"):
         await store.merge([rating("b", 2)], 0)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-import node.daemon.node  # noqa: F401  (it defines every kind of request)
+import node.server.node  # noqa: F401  (it defines every kind of request)
 from node.storage.messages import Copy
 from node.wire.codec import VERSION, BadMessage, Request, decode, encode
 from node.wire.fields import KeyList, Number, ValueRows

@@ -6,10 +6,10 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from node.errors import Conflict, Unauthorised, Unavailable
 from node.storage.messages import Compare, Digests
 from node.wire.codec import encode
-from node.wire.seal import seal
+from node.wire.errors import Conflict, Unauthorised, Unavailable
+from node.wire.signature import sign
 from node.wire.transport import Envelope, Transport
 
 OLD, NEW = b"the old secret", b"the new secret"
@@ -69,7 +69,7 @@ async def test_a_refusal_arrives_as_what_it_is(exchange):
 
 
 @pytest.mark.parametrize("change", ["kind", "envelope"])
-async def test_a_seal_covers_the_kind_and_the_envelope(exchange, change):
+async def test_a_signature_covers_the_kind_and_the_envelope(exchange, change):
     async def meddle(http, honest):
         if change == "kind":
             return await honest(http.clone(rel_url="/peer/Report"))
@@ -81,7 +81,7 @@ async def test_a_seal_covers_the_kind_and_the_envelope(exchange, change):
     assert not exchange.handled
 
 
-@pytest.mark.parametrize("change", ["unsealed", "secret", "body", "status", "redirect"])
+@pytest.mark.parametrize("change", ["unsigned", "secret", "body", "status", "redirect"])
 async def test_a_reply_that_the_peer_did_not_make_is_not_believed(exchange, change):
     async def meddle(http, honest):
         reply, forged = await honest(http), encode(Digests([(1, 2)], [4]))
@@ -91,11 +91,11 @@ async def test_a_reply_that_the_peer_did_not_make_is_not_believed(exchange, chan
             reply = web.Response(status=307, headers={"Location": http.path})
         else:
             reply.body = forged
-        if change == "unsealed":
+        if change == "unsigned":
             del reply.headers["Trustmesh-Seal"]
         elif change == "secret":
             context = f"{http.headers['Trustmesh-Seal']} 200"
-            reply.headers["Trustmesh-Seal"] = seal(NEW, context, forged)
+            reply.headers["Trustmesh-Seal"] = sign(NEW, context, forged)
         return reply
 
     with pytest.raises(Unavailable, match=r"secret|signature"):

@@ -1,0 +1,1 @@
+"""Background tasks and batching, on asyncio."""

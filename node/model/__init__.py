@@ -1,0 +1,1 @@
+"""The `blend` model: its mathematics, and how owners and homes learn it together."""

@@ -1,0 +1,1 @@
+"""Answers for callers: predictions, lists and explanations."""

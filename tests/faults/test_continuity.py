@@ -1,0 +1,141 @@
+"""The quality of answers while nodes restart, die and join."""
+
+import shutil
+
+import polars as pl
+import pytest
+
+from loadgen.bench.quality import QualityProbe
+from loadgen.process import stop_all
+from node.arrays.keys import PARTITIONS
+from tests.support.blend import hold_out, stars
+from tests.support.cluster import call, until
+
+NODES = 4
+TRAIN, TEST = hold_out(stars(users=400))
+
+
+@pytest.fixture(scope="module")
+def learned(shared_rig):
+    with shared_rig.door.client(retries=12) as client:
+        client.add_ratings(TRAIN)
+
+
+@pytest.fixture
+def probe(learned, rig):
+    settle(rig)
+    return probe_of(rig, TEST)
+
+
+def probe_of(rig, rows):
+    return QualityProbe(rig.client(), pl.DataFrame(rows, ["user", "item", "rating"], orient="row"))
+
+
+def settle(rig):
+    rig.wait_whole()
+    with rig.door.client(retries=12) as client:
+        return client.wait_until_settled(120)
+
+
+def assert_good(quality):
+    assert quality.whole_since
+    assert quality.rmse_rise <= 0.01
+    assert quality.overlap >= 0.85
+
+
+def checkpoints(node):
+    return node.folder / "checkpoints"
+
+
+def test_every_holder_keeps_its_partitions_checkpoints(probe, rig):
+    def copies():
+        names = [path.name for node in rig.nodes for path in checkpoints(node).iterdir()]
+        numbers = [int(name.partition("-")[2]) for name in names if name != "draft"]
+        return {numbers.count(partition) for partition in range(PARTITIONS)}
+
+    until(lambda: copies() == {3})
+
+
+def test_after_all_are_killed_they_go_on_without_fitting_again(probe, rig):
+    for node in rig.nodes:
+        node.kill()
+    with probe.watching() as quality:
+        rig.restart(rig.nodes)
+        status = settle(rig)
+    assert_good(quality)
+    assert status.sweeps == 0
+
+
+def test_without_checkpoints_answers_are_partial_and_no_node_is_ready_too_soon(probe, rig):
+    for node in rig.nodes:
+        node.kill()
+        shutil.rmtree(checkpoints(node))
+    with probe.watching() as quality:
+        rig.restart(rig.nodes)
+        until(lambda: all(call(n.url, "GET", "/health/ready").status == 200 for n in rig.nodes))
+        with probe.watching() as once_ready:
+            settle(rig)
+    assert_good(quality)
+    assert quality.partial
+    assert (once_ready.partial, once_ready.refused) == (0, 0)
+
+
+def test_a_failover_and_the_return_keep_the_answers(probe, rig):
+    lost, sweeps = rig.nodes[0], settle(rig).sweeps
+    with probe.watching() as quality:
+        lost.kill()
+        assert settle(rig).sweeps <= sweeps
+    assert_good(quality)
+    with probe.watching() as quality:
+        lost.restart()
+        assert settle(rig).sweeps <= sweeps
+    assert_good(quality)
+    assert (quality.partial, quality.refused) == (0, 0)
+
+
+def test_no_answer_is_refused_or_partial_while_a_node_joins_and_another_retires(probe, rig):
+    with probe.watching() as quality:
+        (new,) = rig.add()
+        (member,) = (member for member in settle(rig).members if member.id == new.id)
+        assert member.users > 50
+        with rig.door.client(retries=12) as client:
+            client.retire(rig.nodes[1].id, 120)
+        rig.remove_when_empty(rig.nodes[1])
+    assert_good(quality)
+    assert (quality.partial, quality.refused) == (0, 0)
+
+
+def test_a_wiped_node_that_founded_a_cluster_brings_no_claims_from_it(probe, rig):
+    (wiped, *others), old_id = rig.nodes, rig.nodes[0].id
+    stop_all(rig.nodes)
+    wiped.lose_disk()
+    wiped.restart(TRUSTMESH_NEW="true", TRUSTMESH_EXPECT="")
+    until(lambda: call(wiped.url, "GET", "/health/ready").status == 200)
+    with probe.watching() as quality:
+        rig.restart(others)
+        settle(rig)
+    with rig.door.client(retries=12) as client:
+        client.retire(old_id, 120)
+    assert_good(quality)
+
+
+def test_after_a_change_of_scale_answers_are_partial_until_they_are_good(probe, rig):
+    with probe.watching() as quality, rig.door.client(retries=12) as client:
+        client.configure(scale=(1, 5.5))
+        settle(rig)
+    assert_good(quality)
+    assert quality.partial
+
+
+def test_a_node_that_was_given_up_marks_its_answers_until_it_has_learned_what_it_missed(probe, rig):
+    away, later = rig.nodes[0], [(f"later-{user}", *rest) for user, *rest in TRAIN]
+    away.pause()
+    until(lambda: rig.door.states()[away.id] == "dead")
+    with rig.door.client(retries=12) as client:
+        client.add_ratings(later)
+    settle(rig)
+    probe = probe_of(rig, [(f"later-{user}", *rest) for user, *rest in TEST])
+    with probe.watching() as quality:
+        away.resume()
+        settle(rig)
+    assert_good(quality)
