@@ -115,7 +115,8 @@ def apply(parts: Parts, outbox: Outbox, sender: str, changes: Changes) -> None:
 
 def follow_new_owner(parts: Parts, partitions: Bools) -> None:
     """These partitions have a new owner, which does not know what has been copied from them."""
-    parts.schedule.note_erasure()  # news of one may have been lost with the old owner
+    if len(parts.users.users):
+        parts.schedule.note_erasure()  # news of one may have been lost with the old owner
     parts.overlay.cache.outdate_partitions(partitions)
     parts.friends.cache.outdate_partitions(partitions)
     parts.learning.users.copies.outdate(partitions)

@@ -35,6 +35,8 @@ class CheckpointSchedule:
         self._erasures = self._overlay_changes = 0
         self._erased_at = self._much_changed_at = self._changed_at = math.inf
         """When each was first seen since the last save."""
+        self._fitting_at = -math.inf
+        """When a bulk fit was last seen. The gossip that follows one gets time to finish."""
         self._saved = self._counters()
 
     @property
@@ -74,10 +76,13 @@ class CheckpointSchedule:
             self._erased_at = min(self._erased_at, now)
         elif unsaved.refits or unsaved.edits > LARGE_SHARE * self._ratings:
             self._much_changed_at = min(self._much_changed_at, now)
+        if self._learning.in_bulk_fit:
+            self._fitting_at = now
         self._changed_at = min(self._changed_at, now)
         deadline = min(
             self._erased_at + AFTER_ERASURE,
-            self._much_changed_at + (DURING_FIT if self._learning.in_bulk_fit else AFTER_SOME),
+            self._much_changed_at + DURING_FIT,
+            max(self._much_changed_at, self._fitting_at) + AFTER_SOME,
             self._changed_at + AFTER_FEW,
         )
         return now >= deadline or (idle and self.has_large_change)
