@@ -1,5 +1,6 @@
 """Reaching a cluster, and sending it data."""
 
+import time
 from http import HTTPStatus
 
 import polars as pl
@@ -10,6 +11,7 @@ from node.arrays.keys import keys_of, partitions_of
 from trustmesh import Client, Error, Refused, Status, Unauthorised, Unavailable, Unreachable
 
 _PROBE_SECONDS = 30.0
+_COUNT_SECONDS, _POLL_SECONDS = 120.0, 0.25
 
 
 class NoCluster(UserError):
@@ -45,6 +47,25 @@ def connect(url: str) -> tuple[Client, Status]:
     except Error as error:
         raise NoCluster(str(error)) from None
     return client, status
+
+
+def counted(client: Client, status: Status) -> Status:
+    """A status that shows whether there are ratings. A cluster that is starting cannot say yet."""
+    deadline = time.monotonic() + _COUNT_SECONDS
+    if not _is_counted(status):
+        with Stage("Waiting for the cluster's nodes"):
+            while not _is_counted(status := client.status()):
+                if time.monotonic() > deadline:
+                    raise UserError(
+                        f"cannot tell what {client.url} holds, because nodes are missing or "
+                        "catching up; `loadgen status` shows which"
+                    )
+                time.sleep(_POLL_SECONDS)
+    return status
+
+
+def _is_counted(status: Status) -> bool:
+    return bool(status.ratings or status.complete or status.empty)
 
 
 def send(

@@ -115,6 +115,7 @@ def _cluster(nodes: int | None, url: str | None) -> Iterator[tuple[Client, Local
                 raise
             say(f"No cluster to use ({error.cause}).")
         else:
+            status = loader.counted(client, status)
             if status.purpose == "live" and not status.empty:
                 raise UserError(
                     f"{client.url} holds live data; give --nodes N to evaluate on a local "

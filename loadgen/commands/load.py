@@ -34,11 +34,11 @@ def command(
         raise UserError("--columns describes one file; load --trust and --items one at a time")
     options.check_writable(json)
     client, status = loader.connect(cluster)
+    status = loader.counted(client, status)
     if status.purpose == "evaluation":
         raise UserError(f"{client.url} holds an evaluation; empty it with `loadgen reset` first")
 
-    # The count is too low while a node is catching up.
-    has_ratings = status.ratings or not (status.complete or status.empty)
+    has_ratings = status.ratings > 0
     changes = settings.saved(ratings) if ratings and not has_ratings else {}
     if ratings and changes:
         say(f"Settings come from {settings.beside(ratings)}")

@@ -92,6 +92,7 @@ async def status(gateway: Gateway) -> Status:
         # early.
         again = await _collect_reports(gateway)
         settled = _quiet(gateway, again) and _activity(again) == _activity(reports)
+    heard_from_all = bool(reports) and peers.placement.placed <= reports.keys()
     summaries = [report.summary for report in reports.values()]
     members = [
         _member(node, member.address, peers.members.state(node, now), reports.get(node))
@@ -105,7 +106,7 @@ async def status(gateway: Gateway) -> Status:
         "ratings": sum(one.ratings for one in summaries),
         "items": sum(one.items for one in summaries),
         "links": sum(one.links for one in summaries),
-        "empty": all(report.empty for report in reports.values()),
+        "empty": (complete or heard_from_all) and all(report.empty for report in reports.values()),
         "complete": complete,
         "settled": settled,
         "pending": sum(one.pending for one in summaries),

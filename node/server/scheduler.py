@@ -32,6 +32,8 @@ _TURN_PERIOD, _TURN_BURST = 10.0, 6
 _ROUND_PERIOD, _ROUND_BURST = 20.0, 3
 _STRAGGLER = 2.0
 """The least seconds for which a round waits for a peer, once half of them have answered."""
+_WARM_UP = 3.0
+"""The most seconds after a change of members for which learning waits for restored state."""
 _RETRY, _IDLE = 0.25, 10.0
 _SUMMARY_AGE = 0.5
 
@@ -104,7 +106,7 @@ class Scheduler:
         self._summary = changes, time.monotonic(), summary
 
     async def _turn(self) -> float:
-        if self._hold_learning():
+        if self._hold_learning() or await self._is_warming_up():
             return _RETRY / 5
         engine = self._engine
         if await self._is_early(self._turns, lambda: engine.learning_urgent):
@@ -140,6 +142,11 @@ class Scheduler:
         await self._runner.do(self._engine.feeds.settle, node, feed, bool(taken), light=True)
         self._changes += 1
         self._learn.set()
+
+    async def _is_warming_up(self) -> bool:
+        """Answers are partial until neighbours' profiles have come, so those go ahead of feeds."""
+        recent = time.monotonic() < self._peers.placed_at + _WARM_UP
+        return recent and not await self._runner.do(lambda: self._engine.overlay.warm, light=True)
 
     async def _is_early(self, bucket: TokenBucket, is_urgent: Callable[[], bool]) -> bool:
         if not bucket.delay or await self._runner.do(is_urgent, light=True):

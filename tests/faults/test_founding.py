@@ -41,6 +41,16 @@ def test_after_a_reboot_a_wiped_node_waits_for_the_others_however_late_they_are(
         assert not (rig.exits or rig.crashes())
 
 
+def test_a_cluster_whose_nodes_are_down_is_not_reported_as_empty(tmp_path):
+    with Rig(tmp_path, 1) as rig:
+        assert rig.door.status().empty
+        fill(rig, users=5)
+        stop_all(rig.nodes)
+        assert not rig.door.status().empty
+        rig.door.restart()
+        assert not until(rig.door.status).empty
+
+
 def test_a_cluster_that_was_founded_by_mistake_under_the_same_name_erases_nothing(tmp_path):
     with Rig(tmp_path, 2, **NAMED) as rig:
         ratings = fill(rig, users=30)

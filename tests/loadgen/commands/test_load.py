@@ -51,8 +51,17 @@ def test_a_cluster_with_ratings_keeps_its_scale(proxy, client, load, write):
 def test_a_cluster_whose_ratings_are_not_counted_yet_keeps_its_scale(proxy, client, load):
     client.rate("u", "i", 3)
     client.configure(scale=[2, 3])
-    proxy.always["GET /status"] = overwritten(ratings=0, complete=False)
+    proxy.script["GET /status"] += [overwritten(ratings=0, complete=False)] * 3
     assert "off the scale 2 to 3" in load("--dataset", "synthetic:50")[2]
+    assert not writes(proxy)
+
+
+def test_nothing_is_sent_to_a_cluster_that_cannot_say_what_it_holds(proxy, load, monkeypatch):
+    monkeypatch.setattr("loadgen.loader._COUNT_SECONDS", 0.1)
+    proxy.always["GET /status"] = overwritten(empty=False, complete=False)
+    code, _, err = load("--dataset", "synthetic:50")
+    assert code == 1
+    assert "nodes are missing or catching up" in err
     assert not writes(proxy)
 
 
