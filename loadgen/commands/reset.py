@@ -12,10 +12,9 @@ def command(
 ) -> None:
     """Empty a cluster: its ratings, links, items, settings and all that it has learned."""
     client, status = loader.connect(cluster)
-    question = (
-        f"Delete all {status.purpose} data in {client.url} "
-        f"({status.ratings:,} ratings, {status.links:,} links, {status.items:,} items)?"
-    )
+    counts = f"{status.ratings:,} ratings, {status.links:,} links, {status.items:,} items"
+    amount = counts if status.complete else "not all of it is counted yet"
+    question = f"Delete all {status.purpose} data in {client.url} ({amount})?"
     try:
         agreed = yes or typer.confirm(question, err=True)
     except typer.Abort:

@@ -45,7 +45,7 @@ class Model(BaseModel):
     lying: Share = 1
     """Share of steps in which a malicious agent lies."""
     remember: bool = False
-    """As in the daemon: a purchase becomes a rating, and nobody is offered what they rated."""
+    """As in the server: a purchase becomes a rating, and nobody is offered what they rated."""
     steps: int = Field(default=100, ge=1)
 
     @model_validator(mode="after")

@@ -42,6 +42,8 @@ class Gateway:
         self.peers = host.peers
         self.secrets = secrets
         self.tasks = Tasks()
+        self.last_writes = 0, 0
+        """The stamp of the cluster's last write, as each of the last two `/status` calls saw it."""
         self._batcher: Batcher[Any, Any, Any] = Batcher(self._answer, self.tasks, _BATCH_SECONDS)
 
     def together(

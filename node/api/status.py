@@ -124,8 +124,12 @@ async def status(gateway: Gateway) -> Status:
 
 
 async def _collect_reports(gateway: Gateway) -> dict[str, NodeReport]:
-    requests = dict.fromkeys(gateway.peers.placement.running, Report(awaited=True))
-    return await gateway.peers.call_each(requests, time.monotonic() + _SECONDS)
+    """Nodes stop letting changes gather once two calls in a row have seen no write between them."""
+    earlier, last = gateway.last_writes
+    requests = dict.fromkeys(gateway.peers.placement.running, Report(awaited=earlier == last))
+    reports = await gateway.peers.call_each(requests, time.monotonic() + _SECONDS)
+    gateway.last_writes = last, max((one.last_write for one in reports.values()), default=last)
+    return reports
 
 
 def _quiet(gateway: Gateway, reports: dict[str, NodeReport]) -> bool:

@@ -116,7 +116,8 @@ def apply(parts: Parts, outbox: Outbox, sender: str, changes: Changes) -> None:
 def follow_new_owner(parts: Parts, partitions: Bools) -> None:
     """These partitions have a new owner, which does not know what has been copied from them."""
     if len(parts.users.users):
-        parts.schedule.note_erasure()  # news of one may have been lost with the old owner
+        # The old owner may have deleted a user, and died before it told this node.
+        parts.schedule.note_erasure()
     parts.overlay.cache.outdate_partitions(partitions)
     parts.friends.cache.outdate_partitions(partitions)
     parts.learning.users.copies.outdate(partitions)

@@ -67,6 +67,8 @@ class CheckpointSchedule:
         overlay = self._overlay()
         if self._learning.in_bulk_fit or overlay.pending > len(overlay.neighbourhoods) / 4:
             self.note_overlay_change()
+        if not overlay.warm:  # a restored neighbour may yet turn out to have been deleted
+            self.note_erasure()
 
     def is_due(self, now: float, idle: bool) -> bool:
         unsaved = self._unsaved()

@@ -1,6 +1,6 @@
 """A seeded cluster in one process, for tests and sweeps.
 
-It runs the daemon's engines and passes every message between nodes through the real codec. It has
+It runs the server's engines and passes every message between nodes through the real codec. It has
 no sockets, storage or clocks, so its results are labelled in-memory.
 """
 

@@ -1,4 +1,8 @@
-"""The parts of one node's derived state. Each piece of state belongs to one of them."""
+"""The parts of one node's derived state. Each piece of state belongs to one of them.
+
+The user shard and the copies of items' rows share one index of items, so that rating matrices index
+the rows directly. The shard keeps the keys that are rated, and the copies those that are not.
+"""
 
 import numpy as np
 

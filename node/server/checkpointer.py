@@ -23,7 +23,8 @@ from node.wire.fields import Count, Partition
 _PERIOD = 2.0
 _SECONDS = 60.0
 _FIND_SECONDS = 3.0
-"""A rebuild is better than a longer wait for one message, during which nobody answers."""
+"""How long a holder may take to send stored checkpoints. Nobody answers for their partitions
+meanwhile, so after this they are rebuilt instead."""
 _TOGETHER = 16
 """Partitions in one message, and saved between two chances for other work."""
 

@@ -26,6 +26,8 @@ from node.storage.store import Store
 _STABLE_PER_MEMBER = 0.06
 """Seconds that moves wait after a change of members, for each of them. While a cluster is being
 scaled, the next change is near."""
+_LEARNING_HOLD, _GOSSIP_HOLD = 15.0, 60.0
+"""Gossip waits longer for a bulk load, since every tenth more of ratings repeats its searches."""
 _PERIOD = 0.1
 _PARTS, _FEW, _MANY = 8, 256, 4_096
 """Owners are read in this many parts, of between so few and so many. Only one part's rows are
@@ -45,8 +47,10 @@ class Ingest:
         on_idle: Callable[[], None],
     ) -> None:
         self.wake = asyncio.Event()
-        self.writes, self.fed = BulkLoad(peers), BulkLoad(peers)
-        """Of rows that are stored here, and of ratings that are sent here as their items' home."""
+        self.writes = BulkLoad(peers, _LEARNING_HOLD)
+        """Of the rows that are stored here."""
+        self.arrivals = BulkLoad(peers, _GOSSIP_HOLD)
+        """Of those, and of the ratings that are sent here as their items' home."""
         self._me = me
         self._peers = peers
         self._store = store
@@ -68,8 +72,12 @@ class Ingest:
             peers.placement.running
         )
 
-    def committed(self, owners: Mapping[int, Iterable[str]], rows: int) -> None:
+    def note_written(self, rows: int) -> None:
         self.writes.note_rows(rows)
+        self.arrivals.note_rows(rows)
+
+    def committed(self, owners: Mapping[int, Iterable[str]], rows: int) -> None:
+        self.note_written(rows)
         self.scheduler.note_demand(rows if rows < BULK_ROWS else 0)
         for partition, names in owners.items():
             if self.loaded[partition]:
@@ -147,7 +155,7 @@ class Ingest:
             self.runner,
             self._peers,
             hold_learning=lambda: self.writes.is_running() or not self.has_stable_members(),
-            hold_gossip=lambda: self.writes.is_running() or self.fed.is_running(),
+            hold_gossip=self.arrivals.is_running,
             on_idle=self._on_idle,
         )
         self.loaded: Bools = np.zeros(PARTITIONS, bool)

@@ -19,6 +19,7 @@ class NodeReport:
     quiet: bool
     """Nothing is queued, in the engine or in storage."""
     empty: bool
+    last_write: Stamp
     view_digest: str
     """A digest of the placement and the config, equal on nodes that agree."""
     stored_rows: Count
@@ -31,7 +32,7 @@ class NodeReport:
 @dataclass(frozen=True)
 class Report(Request[NodeReport]):
     awaited: bool = False
-    """Whether the asker may be waiting for the node to settle."""
+    """Whether writes have stopped, and the asker may be waiting for the cluster to settle."""
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,6 @@ class Node:
         friends = Friends(peers, store, owner, ingest)
         self._members_changed = asyncio.Event()
         self._has_taken_over = False
-        self._awaited_at = 0.0
         peers.watchers = [
             ingest.follow_placement,
             self._repair.follow_placement,
@@ -224,10 +223,7 @@ class Node:
     async def _report(self, report: Report, deadline: float) -> NodeReport:
         ingest, traffic = self._ingest, self.peers.transport.traffic
         if report.awaited:
-            # Whoever polls while writes keep coming is only watching.
-            if self._store.merged_at < self._awaited_at:
-                ingest.scheduler.hurry()
-            self._awaited_at = time.monotonic()
+            ingest.scheduler.hurry()
         if ingest.behind and not ingest.writes.is_running():
             await asyncio.wait([self._tasks.start(ingest.catch_up())], timeout=0.5)
         summary, current = await ingest.scheduler.summary()
@@ -243,6 +239,7 @@ class Node:
             caught_up=self._is_caught_up(summary),
             quiet=quiet,
             empty=not holding,
+            last_write=self._store.latest,
             view_digest=self.peers.view_digest,
             stored_rows=self._store.size,
             messages=traffic.messages,

@@ -64,7 +64,7 @@ class Owner:
         await self._ingest.catch_up_on(users)
 
     async def write(self, write: Write, deadline: float) -> Done:
-        self._ingest.writes.note_rows(len(write.owners))
+        self._ingest.note_written(len(write.owners))
         await self._replication.write(write, self.check)
         return Done()
 
@@ -103,7 +103,7 @@ class Owner:
     async def update(self, request: Request[Any], deadline: float) -> object:
         runner = self._ingest.runner
         if isinstance(request, Feed):
-            self._ingest.fed.note_rows(request.rating_count)
+            self._ingest.arrivals.note_rows(request.rating_count)
         try:
             return await runner.run(runner.engine.handle(request), deadline, request.light)
         finally:

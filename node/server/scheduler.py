@@ -1,7 +1,8 @@
 """Decides when an engine learns, gossips and sends its feeds. Callers' questions come first.
 
 A turn of learning or a round of gossip costs about as much for one change as for a hundred. So
-while small changes keep coming, they are left to gather. Urgent work is never held back.
+while small changes keep coming, they are left to gather. Urgent work is not paced, though it
+too waits while a bulk load is arriving.
 """
 
 import asyncio
@@ -11,6 +12,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from node.cluster.peers import Peers
+from node.cluster.retry import LONGEST_PAUSE
 from node.concurrency.tasks import Tasks
 from node.engine.feeds import Feed
 from node.query.inspection import Summary
@@ -25,9 +27,11 @@ T = TypeVar("T")
 BACKGROUND_SECONDS = 60.0
 """How long a peer may take over one message of learning or gossip."""
 _REST, _PER_CALL = 3.0, 0.001
-"""Background work rests at most this many times as long as it worked, and this long for a call."""
+"""After working, background work pauses for `_PER_CALL` seconds for each call that came meanwhile,
+but for no more than `_REST` times as long as it worked."""
 _GATHER, _GATHER_PER_MEMBER = 0.02, 0.003
-"""Seconds for which changes gather between two turns of learning. A bulk fit omits the first."""
+"""The pause between two turns of learning is `_GATHER` seconds, and `_GATHER_PER_MEMBER` for each
+member. A bulk fit pauses only for the latter."""
 _TURN_PERIOD, _TURN_BURST = 10.0, 6
 _ROUND_PERIOD, _ROUND_BURST = 20.0, 3
 _STRAGGLER = 2.0
@@ -138,7 +142,7 @@ class Scheduler:
             log.exception("feed failed")
             taken = None
         if not taken and placement is peers.placement:
-            await asyncio.sleep(_RETRY)
+            await asyncio.sleep(LONGEST_PAUSE)
         await self._runner.do(self._engine.feeds.settle, node, feed, bool(taken), light=True)
         self._changes += 1
         self._learn.set()
@@ -210,8 +214,10 @@ class Scheduler:
 
     async def _timed_call(self, node: str, request: Request[Any]) -> object:
         started = time.monotonic()
-        reply = await self._peers.try_call(node, request, started + BACKGROUND_SECONDS, True)
-        self._overdue.discard(node)
+        try:
+            reply = await self._peers.try_call(node, request, started + BACKGROUND_SECONDS, True)
+        finally:
+            self._overdue.discard(node)
         if reply is not None:
             self._slowest[node] = max(time.monotonic() - started, 0.9 * self._slowest.get(node, 0))
         return reply

@@ -25,9 +25,9 @@ def test_both_methods_tell_two_tastes_apart(tastes):
     tastes.configure(neighbours=10)
     tastes.wait_until_settled(60)
     assert tastes.predict("a3", "a3", method="thesis").rating == pytest.approx(5, abs=0.01)
-    hood = tastes.neighbours("a3")
-    assert hood.stable
-    assert [one.user[0] for one in hood.neighbours] == ["a"] * 10
+    neighbourhood = tastes.neighbours("a3")
+    assert neighbourhood.stable
+    assert [one.user[0] for one in neighbourhood.neighbours] == ["a"] * 10
 
 
 def test_the_basis_says_what_is_unknown(tastes):

@@ -49,6 +49,19 @@ def test_one_rating_waits_for_others(saved):
     assert True in due(saved, AFTER_FEW)
 
 
+def test_a_save_before_restored_neighbours_are_fetched_is_soon_repeated(saved):
+    saved.save()
+    saved.rate([(user, item, None) for user, item, _ in ROWS if user == ROWS[0][0]])
+    saved.restart(list(saved.engines))
+    for _ in range(5):
+        saved.learn()
+    for engine in saved.engines.values():
+        engine.schedule.note_saving()
+    saved.settle()
+    due(saved, 0)
+    assert due(saved, AFTER_ERASURE) == {True}
+
+
 def test_a_deleted_user_soon_leaves_every_checkpoint(saved):
     saved.rate([(user, item, None) for user, item, _ in ROWS if user == ROWS[0][0]])
     saved.settle()

@@ -1,4 +1,4 @@
-"""As in the daemon, writes, queries and other rounds come between any two steps of a round."""
+"""As in the server, writes, queries and other rounds come between any two steps of a round."""
 
 from itertools import count
 from random import Random
