@@ -4,6 +4,7 @@ import socket
 import time
 
 from bootstrap.mirror import Mirror
+from node.api.gateway import NO_HOLDERS, NO_NODES
 from node.cluster.cluster_id import ClusterId
 from node.cluster.gossip import Gossip
 from node.cluster.members import Members
@@ -22,9 +23,10 @@ class FrontDoor:
         self.gossip = Gossip(self.peers, config.join, Mirror(self.peers))
         self.peers.handlers = {Swap: self.gossip.answer}
 
-    async def is_ready(self) -> bool:
-        """Whether every partition has a running holder."""
-        return all(self.peers.placement.live_holders)
+    async def why_unready(self) -> str | None:
+        if all(self.peers.placement.live_holders):
+            return None
+        return self.peers.absence or (NO_HOLDERS if self.peers.placement.placed else NO_NODES)
 
     def start(self) -> None:
         self.gossip.start()

@@ -53,13 +53,14 @@ def counted(client: Client, status: Status) -> Status:
     """A status that shows whether there are ratings. A cluster that is starting cannot say yet."""
     deadline = time.monotonic() + _COUNT_SECONDS
     if not _is_counted(status):
-        with Stage("Waiting for the cluster's nodes"):
+        with Stage("Waiting for the cluster's nodes") as stage:
             while not _is_counted(status := client.status()):
                 if time.monotonic() > deadline:
                     raise UserError(
                         f"cannot tell what {client.url} holds, because nodes are missing or "
                         "catching up; `loadgen status` shows which"
                     )
+                stage.note(f"{status.nodes} running")
                 time.sleep(_POLL_SECONDS)
     return status
 

@@ -9,12 +9,17 @@ def command(
 ) -> None:
     """Show a cluster's nodes and what they hold."""
     client, status = loader.connect(cluster)
-    state = "settled" if status.settled else f"working on {status.pending:,} profiles"
+    work = f"working on {status.pending:,} profiles" if status.pending else "learning"
+    state = "settled" if status.settled else work
+    if not (status.complete or status.pending):
+        state = "waiting for nodes"
     print(f"{client.url}: {status.nodes} live node(s), {status.purpose} data, {state}")
     print(
         f"{status.ratings:,} ratings, {status.users:,} users, {status.items:,} items, "
         f"{status.links:,} links"
     )
+    if not status.complete:
+        print("These counts may be too low: some users' nodes are down or catching up.")
     print(f"{status.rounds:,} rounds, {status.messages:,} messages, {size(status.bytes)} sent\n")
     print_table(
         ["node", "address", "state", "users", "ratings", "stored rows", "peak memory", "CPU s"],
@@ -22,7 +27,7 @@ def command(
             [
                 node.id,
                 node.address,
-                "catching up" if node.state == "alive" and not node.ready else node.state,
+                "not ready" if node.state == "alive" and not node.ready else node.state,
                 *(figure(count, ",") for count in (node.users, node.ratings, node.stored_rows)),
                 size(node.memory),
                 figure(node.cpu_seconds, ",.1f"),
@@ -34,7 +39,7 @@ def command(
     for node in status.members:
         if node.state == "dead":
             print(
-                f"Rows of {node.id} have a copy fewer until it runs again. "
+                f"The rows of {node.id} lack its copy until it runs again. "
                 f"If its folder is lost, run `loadgen retire {node.id}`."
             )
     options.write_json(json, asdict(status))

@@ -22,6 +22,7 @@ T = TypeVar("T")
 SECONDS = 30.0
 """The timeout of a call whose caller sets no deadline."""
 NO_NODES = "no node has joined yet"
+NO_HOLDERS = "some partitions have no running holder; start the nodes that are down"
 _BATCH_SECONDS = 0.02
 """How long new requests may wait to form a batch while their owner works on earlier ones."""
 
@@ -33,7 +34,7 @@ class Host(Protocol):
     gossip: Gossip
     user: str | None
 
-    async def is_ready(self) -> bool: ...
+    async def why_unready(self) -> str | None: ...
 
 
 class Gateway:

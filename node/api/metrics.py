@@ -32,7 +32,7 @@ async def metrics(gateway: Gateway) -> web.Response:
     """This process's metrics, in Prometheus's text format."""
     peers, me = gateway.peers, gateway.peers.me
     reports = await peers.call_each({me: Report()} if me else {}, time.monotonic() + SECONDS)
-    snapshot = _Snapshot(gateway, reports.get(me or ""), await gateway.host.is_ready())
+    snapshot = _Snapshot(gateway, reports.get(me or ""), not await gateway.host.why_unready())
     text = generate_latest(REGISTRY) + generate_latest(snapshot)
     return web.Response(body=text, headers={"Content-Type": "text/plain; version=0.0.4"})
 
@@ -69,6 +69,7 @@ class _Snapshot(Collector):
                 ("stored_rows", "Rows on disk, with copies and tombstones.", report.stored_rows),
                 ("cached_ratings", "Ratings in cached profiles.", summary.cached_ratings),
                 ("pending", "Profiles with work queued.", summary.pending),
+                ("rebuilding", "1 while the model is being rebuilt.", int(summary.rebuilding)),
                 ("quiet", "1 when no work is queued.", int(report.quiet)),
             ]
         for name, meaning, value in counters:

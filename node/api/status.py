@@ -5,7 +5,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from node.api.gateway import NO_NODES, Gateway
+from node.api.gateway import Gateway
 from node.cluster.config import Purpose
 from node.cluster.members import State
 from node.query.inspection import BRACKETS
@@ -67,10 +67,8 @@ async def live(gateway: Gateway) -> Health:
 
 async def ready(gateway: Gateway) -> Health:
     """This server has joined, has caught up and is not rebuilding; 503 until then."""
-    if not await gateway.host.is_ready():
-        peers = gateway.peers
-        reason = "still joining, catching up or rebuilding" if peers.placement.placed else NO_NODES
-        raise Unavailable(peers.absence or reason)
+    if reason := await gateway.host.why_unready():
+        raise Unavailable(reason)
     return {"status": "ok"}
 
 

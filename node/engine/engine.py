@@ -180,6 +180,7 @@ class Engine(Parts):
             pending=overlay.pending,
             served=pack(served),
             ready=self.ready,
+            rebuilding=self.learning.rebuilding_anywhere,
             busy=self.learning_busy or self.gossip_busy or self.schedule.has_large_change,
             activity=self.users.clock + self.feeds.received + overlay.activity,
             rounds=overlay.rounds,

@@ -92,7 +92,11 @@ class Learning:
     @property
     def provisional(self) -> bool:
         """Whether the rows here may rest on others that are being rebuilt, on any node."""
-        return self.rebuilding or bool(self._rebuilding_nodes) or not self.prior.known
+        return self.rebuilding_anywhere or not self.prior.known
+
+    @property
+    def rebuilding_anywhere(self) -> bool:
+        return self.rebuilding or bool(self._rebuilding_nodes)
 
     @property
     def in_bulk_fit(self) -> bool:

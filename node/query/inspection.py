@@ -51,6 +51,8 @@ class Summary:
     served: bytes
     """The partitions that it answers for, as `placement.pack` gives them."""
     ready: bool
+    rebuilding: bool
+    """Whether the model is being rebuilt, on any node."""
     busy: bool
     activity: Count
     """Changes whenever the node does any work."""

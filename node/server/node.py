@@ -5,6 +5,7 @@ import socket
 import time
 from contextlib import suppress
 
+from node.api.gateway import NO_HOLDERS
 from node.cluster.addresses import advertised
 from node.cluster.cluster_id import ClusterId
 from node.cluster.config import ClusterConfig
@@ -179,12 +180,23 @@ class Node:
         await attempt(self._identity.save())
         await self._store.close()
 
-    async def is_ready(self) -> bool:
-        """Whether this node has all the copies that it should, and its answers are good."""
+    async def why_unready(self) -> str | None:
+        """A node that has been ready stays so while partitions move, since callers are retried."""
         summary, _ = await self._ingest.scheduler.summary()
-        return self._is_ready(summary)
+        if self._is_ready(summary):
+            return None
+        if self.peers.absence or not self.gossip.joined.is_set():
+            return self.peers.absence or "this node is still joining"
+        if summary.rebuilding:
+            return "the model is being rebuilt, and answers are partial meanwhile"
+        if not summary.ready and not all(self.peers.placement.live_holders):
+            return NO_HOLDERS
+        if self._has_taken_over and summary.ready and self._repair.has_all_copies:
+            return None
+        return "this node is catching up on its rows, or on its users' neighbours"
 
     def _is_ready(self, summary: Summary) -> bool:
+        """Whether this node has all the copies that it should, and its answers are good."""
         good = self._is_caught_up(summary) and summary.ready
         self._has_taken_over |= good and self._handover.finished
         return good and self._has_taken_over
@@ -198,6 +210,7 @@ class Node:
     async def _forget_old_cluster(self) -> None:
         """What was loaded and claimed in an empty cluster means nothing in the one just joined."""
         self._ingest.restart()
+        self._has_taken_over = False
         self._handover.restart(just_reset=False)
         await self._store.forget_whole()
 
@@ -210,6 +223,7 @@ class Node:
             self._repair.wake.set()
         if reset or config.settings.scale != old.settings.scale:
             ingest.restart()
+            self._has_taken_over = False
             self._handover.restart(just_reset=reset and erased)
         elif config.settings != old.settings:
             await ingest.runner.do(ingest.runner.engine.configure, config.settings)

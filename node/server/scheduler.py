@@ -70,6 +70,7 @@ class Scheduler:
         """Peers that have yet to answer a call that a round gave up waiting for."""
         self._slowest: dict[str, float] = {}
         self._changes = 0
+        self._rebuilding = False
         self._summary = (0, 0.0, self._engine.summary())
         self._summarising: asyncio.Task[None] | None = None
         self._tasks.repeat(self._turn, self._learn)
@@ -110,6 +111,7 @@ class Scheduler:
         self._summary = changes, time.monotonic(), summary
 
     async def _turn(self) -> float:
+        self._log_rebuild()
         if self._hold_learning() or await self._is_warming_up():
             return _RETRY / 5
         engine = self._engine
@@ -146,6 +148,11 @@ class Scheduler:
         await self._runner.do(self._engine.feeds.settle, node, feed, bool(taken), light=True)
         self._changes += 1
         self._learn.set()
+
+    def _log_rebuild(self) -> None:
+        if self._rebuilding != self._engine.learning.rebuilding:
+            self._rebuilding = not self._rebuilding
+            log.info("rebuild started" if self._rebuilding else "rebuild finished")
 
     async def _is_warming_up(self) -> bool:
         """Answers are partial until neighbours' profiles have come, so those go ahead of feeds."""

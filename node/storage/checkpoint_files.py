@@ -49,7 +49,10 @@ class CheckpointFiles:
             with suppress(OSError):
                 if is_intact(data := self._path(number).read_bytes()):
                     found[number] = data
-        self.delete(present - found.keys())
+        # One that is no longer listed was deleted on purpose during the reading.
+        if damaged := (present - found.keys()) & self.checksums.keys():
+            log.warning("checkpoints damaged or missing", extra={"count": len(damaged)})
+            self.delete(damaged)
         return found
 
     def write(self, checkpoints: Mapping[int, bytes], epoch: int) -> None:

@@ -69,9 +69,13 @@ class Repair:
         return partition in self._store.whole and partition not in self._compared
 
     @property
+    def has_all_copies(self) -> bool:
+        """Whether every copy that this node should hold is here, though some may be behind."""
+        return self._held <= self._store.whole
+
+    @property
     def caught_up(self) -> bool:
-        """Whether every copy that this node should hold is here."""
-        return not self._compared and self._held <= self._store.whole
+        return not self._compared and self.has_all_copies
 
     @property
     def busy(self) -> bool:

@@ -1,6 +1,7 @@
 """The quality of answers while nodes restart, die and join."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import polars as pl
 import pytest
@@ -78,6 +79,8 @@ def test_without_checkpoints_answers_are_partial_and_no_node_is_ready_too_soon(p
     assert_good(quality)
     assert quality.partial
     assert (once_ready.partial, once_ready.refused) == (0, 0)
+    assert all(node.events("rebuild started") for node in rig.nodes)
+    assert all(node.events("rebuild finished") for node in rig.nodes)
 
 
 def test_a_failover_and_the_return_keep_the_answers(probe, rig):
@@ -93,9 +96,21 @@ def test_a_failover_and_the_return_keep_the_answers(probe, rig):
     assert (quality.partial, quality.refused) == (0, 0)
 
 
+def add_node(rig):
+    """Also gives the reasons for which the other nodes were not ready meanwhile."""
+    old, reasons = list(rig.nodes), set()
+    with ThreadPoolExecutor(1) as pool:
+        joining = pool.submit(lambda: (rig.add(), settle(rig)))
+        while not wait([joining], 0.02).done:
+            reasons |= {call(node.url, "GET", "/health/ready").json().get("detail") for node in old}
+    (new,), _ = joining.result()
+    return new, reasons - {None}
+
+
 def test_no_answer_is_refused_or_partial_while_a_node_joins_and_another_retires(probe, rig):
     with probe.watching() as quality:
-        (new,) = rig.add()
+        new, reasons = add_node(rig)
+        assert not reasons
         (member,) = (member for member in settle(rig).members if member.id == new.id)
         assert member.users > 50
         with rig.door.client(retries=12) as client:

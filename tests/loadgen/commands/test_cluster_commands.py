@@ -5,7 +5,7 @@ import pytest
 
 from loadgen.local import LocalCluster, free_port
 from tests.support.cluster import until
-from tests.support.proxy import Proxy, answer, edited, overwrite
+from tests.support.proxy import Proxy, answer, edited, overwrite, overwritten
 
 
 def test_status_shows_every_node_and_writes_the_same_as_json(proxy, client, loadgen, tmp_path):
@@ -20,6 +20,12 @@ def test_status_shows_every_node_and_writes_the_same_as_json(proxy, client, load
     assert all(text in out for text in ("3 live node", "1 ratings", "[red]a", "1,234"))
     assert all(member.address in out for member in members)
     assert json.loads((tmp_path / "s.json").read_text()) == proxy.requests[-1].reply.body
+
+
+def test_status_warns_of_counts_that_are_incomplete(proxy, loadgen):
+    proxy.script["GET /status"] += [overwritten(complete=False), overwritten(complete=True)]
+    assert "may be too low" in loadgen("status", "--cluster", proxy.url)[1]
+    assert "may be too low" not in loadgen("status", "--cluster", proxy.url)[1]
 
 
 @pytest.mark.parametrize(
