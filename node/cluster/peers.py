@@ -12,10 +12,10 @@ from node.cluster.cluster_id import ClusterId
 from node.cluster.config import ClusterConfig
 from node.cluster.members import DEAD_AFTER, Member, Members, Rumour
 from node.cluster.placement import Placement
-from node.cluster.retry import SAME_NODE, Backoff
+from node.cluster.retry import HANDOVER, SAME_NODE, Backoff
 from node.concurrency.tasks import all_of
 from node.wire.codec import Reply, Request
-from node.wire.errors import NoAnswer, NotFound, Refusal, Unavailable
+from node.wire.errors import NoAnswer, NotFound, NotOwner, Refusal, Unavailable
 from node.wire.transport import Envelope, Transport
 
 log = logging.getLogger(__name__)
@@ -143,11 +143,13 @@ class Peers:
         the new owner.
         """
         epoch, placement = self.config.epoch, self.placement
-        backoff = Backoff(min(time.monotonic() + SAME_NODE, deadline))
+        started, backoff = time.monotonic(), Backoff(deadline)
         while True:
             try:
                 return await self.call(node, request, deadline)
             except Refusal as refusal:
+                seconds = HANDOVER if until_moved and isinstance(refusal, NotOwner) else SAME_NODE
+                backoff = backoff._replace(until=min(started + seconds, deadline))
                 again = node in self.placement.running and await backoff.after(refusal)
                 moved = until_moved and placement is not self.placement
                 if not again or moved or epoch != self.config.epoch:

@@ -9,6 +9,8 @@ from node.wire.errors import Refusal, Unavailable, Unwritable
 FIRST_PAUSE, LONGEST_PAUSE = 0.005, 0.4
 SAME_NODE = 0.5
 """Seconds of retries for a call that only one node can answer. They cover broken connections."""
+HANDOVER = 4.0
+"""Seconds of retries for a call to a former owner, while the news of the new one is on its way."""
 FAILOVER = 12.0
 """Seconds of retries for a call to an owner. They are enough for the next holder to take over."""
 

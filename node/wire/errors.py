@@ -46,8 +46,12 @@ class NoAnswer(Unavailable):
 
 
 class NotOwner(Unavailable):
-    def __init__(self) -> None:
-        super().__init__("this node does not answer for that partition now")
+    def __init__(self, reason: str = "this node does not answer for that partition now") -> None:
+        super().__init__(reason)
+
+    @property
+    def peer_status(self) -> int:
+        return 421
 
 
 class Incompatible(Unavailable):
@@ -67,7 +71,7 @@ class StartError(Exception):
 
 
 _BY_STATUS = {kind.status: kind for kind in Refusal.__subclasses__()}
-_BY_STATUS |= {400: Refusal, 507: Unwritable}
+_BY_STATUS |= {400: Refusal, 421: NotOwner, 507: Unwritable}
 
 
 def refusal(status: int, detail: str) -> Refusal:

@@ -1,7 +1,9 @@
 """The quality of answers while nodes restart, die and join."""
 
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from uuid import uuid4
 
 import polars as pl
 import pytest
@@ -94,6 +96,26 @@ def test_a_failover_and_the_return_keep_the_answers(probe, rig):
         assert settle(rig).sweeps <= sweeps
     assert_good(quality)
     assert (quality.partial, quality.refused) == (0, 0)
+
+
+def test_a_node_that_hears_late_of_a_handover_waits_for_the_news(probe, rig):
+    returning, late = rig.nodes[:2]
+    returning.kill()
+    settle(rig)
+    users, partial = sorted({user for user, _, _ in TRAIN}), 0
+
+    def news_is_held(kind, *ends):
+        return kind == "Swap" and late.id in ends and time.monotonic() % 1.5 < 1.4
+
+    rig.network.hold = news_is_held
+    with ThreadPoolExecutor(1) as pool, late.client() as client:
+        back = pool.submit(lambda: (returning.restart(), settle(rig)))
+        while not back.done():
+            # No cache holds these items, so their homes are asked every time.
+            pairs = [(user, uuid4().hex) for user in users]
+            partial += client.predict_many(pairs)["partial"].sum()
+    back.result()
+    assert partial == 0
 
 
 def add_node(rig):
