@@ -6,18 +6,21 @@ import time
 from node.cluster.peers import Peers
 
 BULK_ROWS = 1_000
-BULK_GAP = 0.4
-"""Batches of `BULK_ROWS` that are less than so many seconds apart are a bulk load."""
-_GAP_PER_MEMBER = 0.1
-"""The gap is longer in a large cluster, where only some of a load's batches come to each node."""
+_GAP_PER_MEMBER = 0.4
+"""Batches of `BULK_ROWS` are one load while they are less than so many seconds apart, for each
+member. In a large cluster, only some of a load's batches come to each node."""
+_HOLD, _HOLD_PER_MEMBER = 15.0, 3.0
+"""Work waits for a load for at most the greater of these times."""
 
 
 class BulkLoad:
-    """Background work waits for the end of a load, or for at most `hold` seconds."""
+    """`patience` multiplies the longest wait, and `haste` the gap once the load is awaited."""
 
-    def __init__(self, peers: Peers, hold: float) -> None:
+    def __init__(self, peers: Peers, patience: float, haste: float) -> None:
+        self.awaited = False
+        """Whether writes have stopped, and somebody waits for the cluster to settle."""
         self._peers = peers
-        self._hold = hold
+        self._patience, self._haste = patience, haste
         self._began = self._seen = -math.inf
 
     def note_rows(self, count: int) -> None:
@@ -29,12 +32,16 @@ class BulkLoad:
             self._seen = now
 
     def is_running(self) -> bool:
-        now = time.monotonic()
-        return now - self._seen < self._gap and now - self._began < self._hold
+        now, gap = time.monotonic(), self._gap * (self._haste if self.awaited else 1)
+        return now - self._seen < gap and now - self._began < self._hold
 
     def has_paused(self) -> bool:
         return not self.is_running() or time.monotonic() - self._seen > self._gap / 4
 
     @property
     def _gap(self) -> float:
-        return max(BULK_GAP, _GAP_PER_MEMBER * len(self._peers.placement.running))
+        return _GAP_PER_MEMBER * len(self._peers.placement.running)
+
+    @property
+    def _hold(self) -> float:
+        return self._patience * max(_HOLD, _HOLD_PER_MEMBER * len(self._peers.placement.running))

@@ -26,8 +26,6 @@ from node.storage.store import Store
 _STABLE_PER_MEMBER = 0.06
 """Seconds that moves wait after a change of members, for each of them. While a cluster is being
 scaled, the next change is near."""
-_LEARNING_HOLD, _GOSSIP_HOLD = 15.0, 60.0
-"""Gossip waits longer for a bulk load, since every tenth more of ratings repeats its searches."""
 _PERIOD = 0.1
 _PARTS, _FEW, _MANY = 8, 256, 4_096
 """Owners are read in this many parts, of between so few and so many. Only one part's rows are
@@ -47,10 +45,11 @@ class Ingest:
         on_idle: Callable[[], None],
     ) -> None:
         self.wake = asyncio.Event()
-        self.writes = BulkLoad(peers, _LEARNING_HOLD)
-        """Of the rows that are stored here."""
-        self.arrivals = BulkLoad(peers, _GOSSIP_HOLD)
-        """Of those, and of the ratings that are sent here as their items' home."""
+        self.writes = BulkLoad(peers, patience=1, haste=0)
+        """Of the rows that are stored here. Learning waits for it."""
+        self.arrivals = BulkLoad(peers, patience=4, haste=0.25)
+        """Of those, and of the ratings that are sent here as their items' home. Gossip waits for
+        it, and for longer, since every tenth more of ratings repeats its searches."""
         self._me = me
         self._peers = peers
         self._store = store
@@ -73,8 +72,15 @@ class Ingest:
         )
 
     def note_written(self, rows: int) -> None:
-        self.writes.note_rows(rows)
-        self.arrivals.note_rows(rows)
+        if rows >= BULK_ROWS:
+            for load in (self.writes, self.arrivals):
+                load.awaited = False
+                load.note_rows(rows)
+
+    def hurry(self) -> None:
+        """Writes have stopped, and somebody is waiting for the work to be finished."""
+        self.writes.awaited = self.arrivals.awaited = True
+        self.scheduler.hurry()
 
     def committed(self, owners: Mapping[int, Iterable[str]], rows: int) -> None:
         self.note_written(rows)

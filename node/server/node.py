@@ -237,7 +237,7 @@ class Node:
     async def _report(self, report: Report, deadline: float) -> NodeReport:
         ingest, traffic = self._ingest, self.peers.transport.traffic
         if report.awaited:
-            ingest.scheduler.hurry()
+            ingest.hurry()
         if ingest.behind and not ingest.writes.is_running():
             await asyncio.wait([self._tasks.start(ingest.catch_up())], timeout=0.5)
         summary, current = await ingest.scheduler.summary()

@@ -1,8 +1,8 @@
 """Decides when an engine learns, gossips and sends its feeds. Callers' questions come first.
 
 A turn of learning or a round of gossip costs about as much for one change as for a hundred. So
-while small changes keep coming, they are left to gather. Urgent work is not paced, though it
-too waits while a bulk load is arriving.
+while small changes keep coming, they are left to gather. Urgent work is not paced. While a bulk
+load is arriving, only the news of a deletion goes ahead.
 """
 
 import asyncio
@@ -112,9 +112,10 @@ class Scheduler:
 
     async def _turn(self) -> float:
         self._log_rebuild()
-        if self._hold_learning() or await self._is_warming_up():
-            return _RETRY / 5
         engine = self._engine
+        held = self._hold_learning() or await self._is_warming_up()
+        if held and not await self._runner.do(lambda: engine.feeds.has_erasure, light=True):
+            return _RETRY / 5
         if await self._is_early(self._turns, lambda: engine.learning_urgent):
             return self._turns.delay
 
