@@ -79,7 +79,8 @@ class Ingest:
 
     def hurry(self) -> None:
         """Writes have stopped, and somebody is waiting for the work to be finished."""
-        self.writes.awaited = self.arrivals.awaited = True
+        if not self.behind:  # a fit that starts on part of a load needs more sweeps
+            self.writes.awaited = self.arrivals.awaited = True
         self.scheduler.hurry()
 
     def committed(self, owners: Mapping[int, Iterable[str]], rows: int) -> None:

@@ -238,7 +238,7 @@ class Node:
         ingest, traffic = self._ingest, self.peers.transport.traffic
         if report.awaited:
             ingest.hurry()
-        if ingest.behind and not ingest.writes.is_running():
+        if ingest.behind and (report.awaited or not ingest.writes.is_running()):
             await asyncio.wait([self._tasks.start(ingest.catch_up())], timeout=0.5)
         summary, current = await ingest.scheduler.summary()
         holding = bool(summary.ratings) or await self._store.run(Database.has_data)
