@@ -2,7 +2,7 @@
 
 A turn of learning or a round of gossip costs about as much for one change as for a hundred. So
 while small changes keep coming, they are left to gather. Urgent work is not paced. While a bulk
-load is arriving, only the news of a deletion goes ahead.
+load is arriving, only the work of a deletion goes ahead.
 """
 
 import asyncio
@@ -168,7 +168,9 @@ class Scheduler:
 
     async def _round(self) -> float:
         engine = self._engine
-        if self._hold_gossip() and await self._runner.do(lambda: engine.warm, light=True):
+        erasing = engine.overlay.has_erasure and not self._rounds.delay
+        held = self._hold_gossip() and not erasing
+        if held and await self._runner.do(lambda: engine.warm, light=True):
             return _RETRY / 5
         if await self._is_early(self._rounds, lambda: engine.gossip_urgent):
             return self._rounds.delay
