@@ -23,6 +23,7 @@ from node.wire.errors import Unavailable
 
 log = logging.getLogger(__name__)
 
+_UNREACHABLE_SECONDS = 30.0
 _CONTACTS = 3
 """Addresses from a front door that are tried at once."""
 _FOREIGN = Rejection(
@@ -60,6 +61,7 @@ class Membership:
         self.on_absence = on_absence
         self._random = Random()
         self._born = time.monotonic()
+        self._error_due = inf
         self._accepted_at = -inf
         self._waiting = WaitingNodes()
         self._contacts: set[str] = set()
@@ -177,7 +179,7 @@ class Membership:
         if state.config.version > peers.config.version:
             await self._adopt(state.config)
         if accepted:
-            self._accepted_at = now
+            self._accepted_at, self._error_due = now, inf
             self._take_part()
 
     def _take_part(self) -> None:
@@ -194,7 +196,16 @@ class Membership:
             self._unreachable = rejection.reason, time.monotonic()
             # One broken link does not take out a node that the other members reach.
             if by_member and time.monotonic() - self._accepted_at > DEAD_AFTER:
-                self._stand_aside(rejection.reason, logging.ERROR)
+                self._stand_aside(rejection.reason, logging.WARNING)
+                self._note_unreachable(rejection.reason)
+
+    def _note_unreachable(self, reason: str) -> None:
+        """On a busy host a call back may just be late, so only a lasting failure is an error."""
+        now = time.monotonic()
+        self._error_due = min(self._error_due, now + _UNREACHABLE_SECONDS)
+        if now > self._error_due:
+            self._error_due = inf
+            log.error("still not a member", extra={"reason": reason})
 
     def _stand_aside(self, reason: str, level: int = logging.INFO) -> None:
         if reason != self._peers.absence and not self.silenced:

@@ -44,6 +44,11 @@ class CheckpointSchedule:
         return any(self._unsaved())
 
     @property
+    def has_erasure(self) -> bool:
+        """Whether `is_due` has seen a deletion that is not saved yet."""
+        return self._erased_at < math.inf
+
+    @property
     def has_large_change(self) -> bool:
         ratings, unsaved = self._ratings, self._unsaved()
         changed = ratings if unsaved.refits else unsaved.edits

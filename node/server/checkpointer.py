@@ -20,7 +20,7 @@ from node.wire.codec import Done, Request
 from node.wire.errors import NotOwner, Refusal, Unavailable
 from node.wire.fields import Count, Partition
 
-_PERIOD = 2.0
+_PERIOD, _IDLE = 2.0, 10.0
 _SECONDS = 60.0
 _FIND_SECONDS = 3.0
 """How long a holder may take to send stored checkpoints. Nobody answers for their partitions
@@ -92,6 +92,8 @@ class Checkpointer:
         if self._ingest.has_stable_members() and not self._peers.absence:
             await self._drop_strays()
             self._start_copying()
+            if not (self._copying or engine.schedule.has_erasure):
+                return _IDLE
         return _PERIOD
 
     async def save_changes(self) -> None:

@@ -6,11 +6,8 @@ import sys
 import time
 from pathlib import Path
 
-_PERIOD, _IDLE = 2.0, 0.03
-"""A process is idle if it has worked for no more than so many seconds in a period."""
-_WORK, _WORK_WHEN_IDLE = 4.0, 0.5
-"""Memory is given back after so many seconds of work. Taking it again costs a page fault for every
-4 kB, so a busy process gives it back seldom."""
+_PERIOD, _WORK, _BUSY = 2.0, 0.15, 0.5
+"""Memory is given back after this many seconds of work, unless this share of a core is in use."""
 
 
 def peak_memory() -> int:
@@ -31,7 +28,7 @@ class Trimmer:
 
     async def step(self) -> float:
         before, self._seen = self._seen, time.process_time()
-        if self._seen - self._trimmed > (_WORK_WHEN_IDLE if self._seen - before < _IDLE else _WORK):
+        if self._seen - self._trimmed > _WORK and self._seen - before < _BUSY * _PERIOD:
             self._trim(ctypes.c_size_t(0))
             self._trimmed = self._seen
         return _PERIOD
