@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import orjson
+import polars as pl
 import psutil
 
 from loadgen import loader, options
@@ -28,6 +29,8 @@ from tests.containers.stack import NoEngine, Stack, build, ratings_of, wait_for
 TTLS = (0, 1, 2)
 BANDS = {"mae": 0.02, "coverage": 0.03}
 """How far `thesis` may be from its figures on four processes."""
+BATCH = 10_000
+"""Pairs that fifty nodes on two cores answer at ttl 2 within the longest deadline."""
 SINGLE_PREDICTIONS = 200
 IDLE_SECONDS = 60
 """Two whole periods of the health checks."""
@@ -104,9 +107,11 @@ def measure_thesis(client, figures, task, reference):
     pairs = task.test.select("user", "item")
     for ttl in TTLS:
         with Stage(f"Predicting with thesis at ttl {ttl}"):
-            answers = client.predict_many(
-                pairs, method="thesis", ttl=ttl, deadline=MAX_DEADLINE, keep_going=True
+            asked = {"method": "thesis", "ttl": ttl, "deadline": MAX_DEADLINE, "keep_going": True}
+            answers = pl.concat(
+                client.predict_many(some, **asked) for some in pairs.iter_slices(BATCH)
             )
+        figures.add(f"thesis ttl {ttl}: partial answers", answers["partial"].sum(), 0)
         scores, expected = scorer.predictions(answers), reference[f"thesis ttl={ttl}"]
         for name, band in BANDS.items():
             figures.add(f"thesis ttl {ttl}: {name}", scores[name])
