@@ -100,7 +100,7 @@ class Members:
             least = known.generation + (known.started != sender.started)
             sender = replace(sender, generation=max(sender.generation, least))
         self.merge([(sender, 0)], now)
-        self.heard_from(sender.id, now)
+        self._heard[sender.id] = now
 
     def keep_only(self, nodes: Collection[str]) -> None:
         """Forget the other members, for a server that leaves a cluster or follows a restore."""
@@ -108,7 +108,8 @@ class Members:
             del self.entries[node], self._heard[node]
 
     def heard_from(self, node: str, now: float) -> None:
-        if node in self._heard:
+        """Only news brings a dead member back: its entry may have a former process's claims."""
+        if node in self._heard and self.silence(node, now) < DEAD_AFTER:
             self._heard[node] = now
 
     def discount_silence(self, seconds: float, since: float, now: float) -> None:

@@ -63,7 +63,7 @@ class Handover:
     async def step(self) -> float:
         ingest, placement, runner = self._ingest, self._peers.placement, self._ingest.runner
         lacking = np.flatnonzero(placement.wanted_by(self._me) & ~ingest.loaded).tolist()
-        owners = {p: placement.live_holders[p][0] for p in lacking if self._is_current(p)}
+        owners = {p: placement.live_holders[p][0] for p in lacking if self._may_load(p)}
         own = [partition for partition, owner in owners.items() if owner == self._me]
         saved: dict[int, bytes] | None
         if not self._peers.cluster.has_data or (own and self._just_reset):
@@ -92,6 +92,11 @@ class Handover:
             )
             await asyncio.gather(*map(self._gossip.swap, self._peers.others(successors)))
         return _IDLE if self.finished else _POLL
+
+    def _may_load(self, partition: int) -> bool:
+        """An entry that was read from disk does not show what its member claims now."""
+        entries, holders = self._peers.members.entries, self._peers.placement.live_holders
+        return self._is_current(partition) and all(entries[n].started for n in holders[partition])
 
     async def _fetch_live(self, owners: dict[int, str]) -> dict[int, bytes]:
         """What the present owners give. A partition that loses its owner meanwhile comes first."""

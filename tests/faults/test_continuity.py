@@ -100,12 +100,18 @@ def test_a_failover_and_the_return_keep_the_answers(probe, rig):
 
 def test_a_node_that_hears_late_of_a_handover_waits_for_the_news(probe, rig):
     returning, late = rig.nodes[:2]
+    returning_id, began = returning.id, []
     returning.kill()
     settle(rig)
     users, partial = sorted({user for user, _, _ in TRAIN}), 0
 
     def news_is_held(kind, *ends):
-        return kind == "Swap" and late.id in ends and time.monotonic() % 1.5 < 1.4
+        """From the returning node's first message on, news passes for a moment every 2 s."""
+        if ends[0] == returning_id and not began:
+            began.append(time.monotonic())
+        return (
+            began and kind == "Swap" and late.id in ends and (time.monotonic() - began[0]) % 2 < 1.8
+        )
 
     rig.network.hold = news_is_held
     with ThreadPoolExecutor(1) as pool, late.client() as client:

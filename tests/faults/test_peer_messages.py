@@ -117,8 +117,8 @@ def test_mutants_of_real_messages_crash_nothing_and_change_nothing(rig, ratings)
         except BadMessage:
             assert send(rig, nodes[receiver], kind, body) == 400
         else:
-            if kind not in DURABLE:  # 503 is the answer about a user who lives elsewhere
-                assert send(rig, nodes[receiver], kind, body) in (200, 400, 503)
+            if kind not in DURABLE:  # 421 is the answer about a user who lives elsewhere
+                assert send(rig, nodes[receiver], kind, body) in (200, 400, 421, 503)
 
     fuzz()
     assert send(rig, rig.nodes[0], "Unknown", encode({})) == 404

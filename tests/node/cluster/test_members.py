@@ -86,3 +86,14 @@ def test_an_admitted_process_outranks_an_earlier_one_on_a_faster_clock_and_learn
     peer.admit(me.own, 0)
     me.merge(peer.rumours(0), 0)
     assert me.own == peer.entries["0"] == replace(ME, generation=100, started=5)
+
+
+def test_a_dead_member_comes_back_by_its_news_and_not_by_any_message():
+    members = Members(ME, [replace(PEER, claims=b"\xff")], 0)
+    members.heard_from(PEER.id, DEAD_AFTER - 1)
+    assert PEER.id in members.running(DEAD_AFTER + 1)
+    later = 3 * DEAD_AFTER
+    members.heard_from(PEER.id, later)
+    assert members.roster(later).claims == {}
+    members.admit(replace(PEER, generation=2, started=1), later)
+    assert (PEER.id in members.running(later), members.roster(later).claims) == (True, {})
