@@ -1,6 +1,5 @@
 """Reaching a cluster, and sending it data."""
 
-import time
 from http import HTTPStatus
 
 import polars as pl
@@ -8,10 +7,19 @@ import polars as pl
 from loadgen.display import Stage
 from loadgen.errors import UserError
 from node.arrays.keys import keys_of, partitions_of
-from trustmesh import Client, Error, Refused, Status, Unauthorised, Unavailable, Unreachable
+from trustmesh import (
+    Client,
+    Error,
+    NotSettled,
+    Refused,
+    Status,
+    Unauthorised,
+    Unavailable,
+    Unreachable,
+)
 
 _PROBE_SECONDS = 30.0
-_COUNT_SECONDS, _POLL_SECONDS = 120.0, 0.25
+_COUNT_SECONDS = 120.0
 
 
 class NoCluster(UserError):
@@ -51,18 +59,18 @@ def connect(url: str) -> tuple[Client, Status]:
 
 def counted(client: Client, status: Status) -> Status:
     """A status that shows whether there are ratings. A cluster that is starting cannot say yet."""
-    deadline = time.monotonic() + _COUNT_SECONDS
-    if not _is_counted(status):
-        with Stage("Waiting for the cluster's nodes") as stage:
-            while not _is_counted(status := client.status()):
-                if time.monotonic() > deadline:
-                    raise UserError(
-                        f"cannot tell what {client.url} holds, because nodes are missing or "
-                        "catching up; `loadgen status` shows which"
-                    )
-                stage.note(f"{status.nodes} running")
-                time.sleep(_POLL_SECONDS)
-    return status
+    if _is_counted(status):
+        return status
+    with Stage("Waiting for the cluster's nodes") as stage:
+        try:
+            return client.wait_until(
+                _is_counted, _COUNT_SECONDS, progress=lambda now: stage.note(f"{now.nodes} running")
+            )
+        except NotSettled:
+            raise UserError(
+                f"cannot tell what {client.url} holds, because nodes are missing or "
+                "catching up; `loadgen status` shows which"
+            ) from None
 
 
 def _is_counted(status: Status) -> bool:

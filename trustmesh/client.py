@@ -225,11 +225,37 @@ class Client:
             raise Error(f"{self.url} is not a trustmesh cluster")
         return Status.of(document)
 
+    def wait_until(
+        self,
+        done: Callable[[Status], bool],
+        timeout: float | None = None,
+        *,
+        progress: Callable[[Status], object] | None = None,
+    ) -> Status:
+        """Poll the status until `done` accepts one, and return it. Else raise `NotSettled`."""
+        started = time.monotonic()
+        while True:
+            asked = time.monotonic()
+            try:
+                status = self.status()
+            except Unavailable as error:
+                state = str(error)
+            else:
+                if progress:
+                    progress(status)
+                if done(status):
+                    return status
+                state = f"{status.pending:,} profiles have work queued"
+            if timeout is not None and time.monotonic() - started >= timeout:
+                raise NotSettled(f"the cluster has not settled after {timeout:g} s: {state}")
+            # A slow answer means a large or busy cluster, so poll less often to add less load.
+            time.sleep(min(max(POLL_SECONDS, time.monotonic() - asked), 2))
+
     def wait_until_settled(
         self, timeout: float | None = None, *, progress: Callable[[Status], object] | None = None
     ) -> Status:
         """Wait until the cluster has learned what it can from the writes so far."""
-        return self._wait(lambda status: status.settled, timeout, progress)
+        return self.wait_until(lambda status: status.settled, timeout, progress=progress)
 
     def reset(
         self, *, purpose: Literal["live", "evaluation"] = "live", keep_live_data: bool = False
@@ -264,7 +290,7 @@ class Client:
             return gone and status.settled
 
         self.request("POST", "/retire", body={"node": node})
-        return self._wait(emptied, timeout, progress)
+        return self.wait_until(emptied, timeout, progress=progress)
 
     def export(self, kind: Kind = "ratings") -> pl.DataFrame:
         """Every row of one kind, as `add_ratings`, `add_links` or `add_items` takes them."""
@@ -283,27 +309,3 @@ class Client:
         if None in ids.values():  # it would drop out of the query
             raise BadArgument(f"{' and '.join(ids)} must be given")
         self.request("DELETE", path, ids)
-
-    def _wait(
-        self,
-        done: Callable[[Status], bool],
-        timeout: float | None,
-        progress: Callable[[Status], object] | None,
-    ) -> Status:
-        started = time.monotonic()
-        while True:
-            asked = time.monotonic()
-            try:
-                status = self.status()
-            except Unavailable as error:
-                state = str(error)
-            else:
-                if progress:
-                    progress(status)
-                if done(status):
-                    return status
-                state = f"{status.pending:,} profiles have work queued"
-            if timeout is not None and time.monotonic() - started >= timeout:
-                raise NotSettled(f"the cluster has not settled after {timeout:g} s: {state}")
-            # A slow answer means a large or busy cluster, so poll less often to add less load.
-            time.sleep(min(max(POLL_SECONDS, time.monotonic() - asked), 2))

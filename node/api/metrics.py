@@ -44,8 +44,8 @@ class _Snapshot(Collector):
         self._ready = ready
 
     def collect(self) -> Iterator[Metric]:
-        peers, report, now = self._gateway.peers, self._report, time.monotonic()
-        states = Counter(peers.members.state(node, now) for node in peers.members.entries)
+        peers, report = self._gateway.peers, self._report
+        states = Counter(peers.states().values())
         members = GaugeMetricFamily("trustmesh_members", "Nodes, as seen here.", labels=["state"])
         for state in get_args(State):
             members.add_metric([state], states[state])

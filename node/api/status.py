@@ -77,12 +77,11 @@ async def status(gateway: Gateway) -> Status:
     peers = gateway.peers
     peers.require_membership()
     reports = await _collect_reports(gateway)
-    owners, now = peers.placement.owners, time.monotonic()
     complete = all(peers.placement.live_holders) and all(
         node in reports
         and reports[node].caught_up
         and reports[node].view_digest == peers.view_digest
-        for node in owners
+        for node in peers.placement.owners
     )
     settled = complete and _quiet(gateway, reports)
     if settled and len(reports) > 1:
@@ -93,9 +92,9 @@ async def status(gateway: Gateway) -> Status:
     heard_from_all = bool(reports) and peers.placement.placed <= reports.keys()
     summaries = [report.summary for report in reports.values()]
     members = [
-        _member(node, member.address, peers.members.state(node, now), reports.get(node))
-        for node, member in sorted(peers.members.entries.items())
-        if not member.retired or node in peers.placement.running
+        _member(node, peers.members.entries[node].address, state, reports.get(node))
+        for node, state in peers.states().items()
+        if state != "retired" or node in peers.placement.running
     ]
     return {
         "service": "trustmesh",

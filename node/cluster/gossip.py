@@ -28,7 +28,7 @@ PROBES = 2
 FEW_MEMBERS = 10
 """Up to this many others, any of them may be visited."""
 PAUSE = 3.5
-"""A gap between our own beats this long means that the process was frozen."""
+"""A gap this long with no beat and no message means that the process was frozen."""
 _TIMEOUT = 4.0
 _EAGER_SECONDS = 10.0
 """For this long, a server that has no cluster yet visits its seeds more often."""
@@ -76,7 +76,7 @@ class Gossip:
         self._role = role
         self._random = Random()
         self._tasks = Tasks()
-        self._last_beat = self._started = time.monotonic()
+        self._last_beat = self._last_active = self._started = time.monotonic()
         self._complaints: dict[tuple[str, str], str] = {}
         self._round_trips = deque([0.0] * 5, maxlen=5)
         self._stopping = False
@@ -95,12 +95,14 @@ class Gossip:
             await self.broadcast(1.0)
 
     def check_for_pause(self) -> None:
+        """An overloaded process beats late too, but has missed nothing that it must catch up on."""
         now = time.monotonic()
-        gap = now - self._last_beat
+        if (late := now - self._last_beat) > PAUSE:
+            self._peers.members.discount_silence(late - PERIOD, self._last_beat, now)
+            self._last_beat = now
+        gap, self._last_active = now - self._last_active, now
         if gap > PAUSE:
             log.warning("paused", extra={"seconds": round(gap, 1)})
-            self._peers.members.discount_silence(gap - PERIOD, self._last_beat, now)
-            self._last_beat = now
             self._role.on_absence()
 
     async def broadcast(self, seconds: float = _TIMEOUT) -> set[str]:

@@ -10,7 +10,7 @@ from typing import Any
 from node.cluster.clock import Clock
 from node.cluster.cluster_id import ClusterId
 from node.cluster.config import ClusterConfig
-from node.cluster.members import DEAD_AFTER, Member, Members, Rumour
+from node.cluster.members import DEAD_AFTER, Member, Members, Rumour, State
 from node.cluster.placement import Placement
 from node.cluster.retry import HANDOVER, SAME_NODE, Backoff
 from node.concurrency.tasks import all_of
@@ -53,6 +53,12 @@ class Peers:
         if self.absence:
             raise Unavailable(self.absence)
 
+    def states(self) -> dict[str, State]:
+        """Each member's state now. The placement is brought up to the same moment."""
+        now = time.monotonic()
+        self.review(now)
+        return {node: self.members.state(node, now) for node in sorted(self.members.entries)}
+
     def is_failing(self, node: str) -> bool:
         """Whether every call to this member has gone unanswered for a long time."""
         now = time.monotonic()
@@ -66,10 +72,10 @@ class Peers:
         self.members.admit(sender, now)
         self.review()
 
-    def review(self) -> None:
+    def review(self, now: float | None = None) -> None:
         """Bring the placement up to date with the member table."""
         old = self.placement
-        roster = self.members.roster(time.monotonic())
+        roster = self.members.roster(now or time.monotonic())
         self._abandon_calls(roster.running)
         if roster == old.roster:
             return

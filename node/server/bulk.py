@@ -23,6 +23,11 @@ class BulkLoad:
         self._patience, self._haste = patience, haste
         self._began = self._seen = -math.inf
 
+    def note_written(self, count: int) -> None:
+        """As `note_rows`, for a client's rows: they show that the writes have not stopped."""
+        self.awaited &= count < BULK_ROWS
+        self.note_rows(count)
+
     def note_rows(self, count: int) -> None:
         if count >= BULK_ROWS:
             now = time.monotonic()

@@ -72,10 +72,8 @@ class Ingest:
         )
 
     def note_written(self, rows: int) -> None:
-        if rows >= BULK_ROWS:
-            for load in (self.writes, self.arrivals):
-                load.awaited = False
-                load.note_rows(rows)
+        self.writes.note_written(rows)
+        self.arrivals.note_written(rows)
 
     def hurry(self) -> None:
         """Writes have stopped, and somebody is waiting for the work to be finished."""

@@ -209,10 +209,13 @@ class Node:
 
     async def _forget_old_cluster(self) -> None:
         """What was loaded and claimed in an empty cluster means nothing in the one just joined."""
+        self._restart_engine(just_reset=False)
+        await self._store.forget_whole()
+
+    def _restart_engine(self, just_reset: bool) -> None:
         self._ingest.restart()
         self._has_taken_over = False
-        self._handover.restart(just_reset=False)
-        await self._store.forget_whole()
+        self._handover.restart(just_reset)
 
     async def _follow_config(self, old: ClusterConfig, erased: bool) -> None:
         config, ingest = self.peers.config, self._ingest
@@ -222,9 +225,7 @@ class Node:
             self._files.start_epoch(config.epoch)
             self._repair.wake.set()
         if reset or config.settings.scale != old.settings.scale:
-            ingest.restart()
-            self._has_taken_over = False
-            self._handover.restart(just_reset=reset and erased)
+            self._restart_engine(just_reset=reset and erased)
         elif config.settings != old.settings:
             await ingest.runner.do(ingest.runner.engine.configure, config.settings)
             ingest.scheduler.wake()

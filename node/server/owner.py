@@ -95,12 +95,14 @@ class Owner:
         return await self.query(request, deadline)
 
     async def query(self, request: Request[Any], deadline: float) -> object:
+        self._gossip.check_for_pause()
         runner = self._ingest.runner
         return await runner.run(
             runner.engine.handle(request), peer_deadline(deadline), request.light
         )
 
     async def update(self, request: Request[Any], deadline: float) -> object:
+        self._gossip.check_for_pause()
         runner = self._ingest.runner
         if isinstance(request, Feed):
             self._ingest.arrivals.note_rows(request.rating_count)

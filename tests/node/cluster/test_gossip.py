@@ -1,9 +1,15 @@
+from types import SimpleNamespace
+
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import shortest_path
 
-from node.cluster.gossip import FEW_MEMBERS, gossip_targets
+from node.cluster.cluster_id import ClusterId
+from node.cluster.gossip import FEW_MEMBERS, Gossip, gossip_targets
+from node.cluster.members import DEAD_AFTER, Member, Members
+from node.cluster.peers import Peers
 
 
 @given(st.integers(2, 120))
@@ -15,3 +21,33 @@ def test_a_few_regular_partners_link_all_members_in_a_few_hops(size):
     assert not visits.diagonal().any()
     assert visits.sum(axis=1).max() <= FEW_MEMBERS
     assert shortest_path(visits).max() <= size.bit_length()
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=1.0, monotonic=lambda: clock.now, monotonic_ns=int, time_ns=int)
+    for module in ("gossip", "peers"):
+        monkeypatch.setattr(f"node.cluster.{module}.time", clock)
+    return clock
+
+
+@pytest.fixture
+def peers(clock):
+    members = Members(Member("0", "me:1"), [Member("a", "peer:1")], clock.now)
+    return Peers(members, ClusterId(), transport=None)
+
+
+@pytest.mark.parametrize(("step", "absences"), [(1, 0), (20, 1)], ids=["overloaded", "frozen"])
+def test_late_beats_blame_no_peer_and_only_a_frozen_process_catches_up(
+    clock, peers, step, absences
+):
+    noted = []
+    gossip = Gossip(peers, [], SimpleNamespace(joined=None, on_absence=lambda: noted.append(1)))
+    for clock.now in range(1 + step, 22, step):
+        gossip.check_for_pause()
+    assert (len(noted), peers.states()["a"] != "dead") == (absences, True)
+
+
+def test_a_member_that_is_reported_dead_has_left_the_placement_before_the_next_beat(clock, peers):
+    clock.now += DEAD_AFTER
+    assert (peers.states(), peers.placement.running) == ({"0": "alive", "a": "dead"}, {"0"})
