@@ -45,7 +45,7 @@ class _Snapshot(Collector):
 
     def collect(self) -> Iterator[Metric]:
         peers, report = self._gateway.peers, self._report
-        states = Counter(peers.states().values())
+        states = Counter(self._gateway.host.gossip.states().values())
         members = GaugeMetricFamily("trustmesh_members", "Nodes, as seen here.", labels=["state"])
         for state in get_args(State):
             members.add_metric([state], states[state])

@@ -93,7 +93,7 @@ async def status(gateway: Gateway) -> Status:
     summaries = [report.summary for report in reports.values()]
     members = [
         _member(node, peers.members.entries[node].address, state, reports.get(node))
-        for node, state in peers.states().items()
+        for node, state in gateway.host.gossip.states().items()
         if state != "retired" or node in peers.placement.running
     ]
     return {

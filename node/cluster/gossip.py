@@ -11,7 +11,7 @@ from random import Random
 from statistics import median_low
 from typing import Protocol
 
-from node.cluster.members import SUSPECT_AFTER
+from node.cluster.members import DEAD_AFTER, SUSPECT_AFTER, State
 from node.cluster.news import News, Rejection, Swap
 from node.cluster.peers import Peers
 from node.concurrency.tasks import Tasks
@@ -29,6 +29,8 @@ FEW_MEMBERS = 10
 """Up to this many others, any of them may be visited."""
 PAUSE = 3.5
 """A gap this long with no beat and no message means that the process was frozen."""
+STALL = DEAD_AFTER - 2 * PERIOD
+"""After a gap this long between its own beats, even a working process may have been given up."""
 _TIMEOUT = 4.0
 _EAGER_SECONDS = 10.0
 """For this long, a server that has no cluster yet visits its seeds more often."""
@@ -76,7 +78,8 @@ class Gossip:
         self._role = role
         self._random = Random()
         self._tasks = Tasks()
-        self._last_beat = self._last_active = self._started = time.monotonic()
+        self._started = time.monotonic()
+        self._last_beat = self._last_active = self._discounted_at = self._started
         self._complaints: dict[tuple[str, str], str] = {}
         self._round_trips = deque([0.0] * 5, maxlen=5)
         self._stopping = False
@@ -95,15 +98,23 @@ class Gossip:
             await self.broadcast(1.0)
 
     def check_for_pause(self) -> None:
-        """An overloaded process beats late too, but has missed nothing that it must catch up on."""
+        """Catch up if this process was frozen, or so slow that peers may have given it up."""
         now = time.monotonic()
-        if (late := now - self._last_beat) > PAUSE:
-            self._peers.members.discount_silence(late - PERIOD, self._last_beat, now)
-            self._last_beat = now
+        if (late := now - self._discounted_at) > PAUSE:
+            self._peers.members.discount_silence(late - PERIOD, self._discounted_at, now)
+            self._discounted_at = now
         gap, self._last_active = now - self._last_active, now
-        if gap > PAUSE:
-            log.warning("paused", extra={"seconds": round(gap, 1)})
+        if gap > PAUSE or now - self._last_beat > STALL:
+            log.warning("paused", extra={"seconds": round(now - self._last_beat, 1)})
+            self._last_beat = now
             self._role.on_absence()
+
+    def states(self) -> dict[str, State]:
+        """Each member's state now. The placement is brought up to the same moment."""
+        self.check_for_pause()
+        members, now = self._peers.members, time.monotonic()
+        self._peers.review(now)
+        return {node: members.state(node, now) for node in sorted(members.entries)}
 
     async def broadcast(self, seconds: float = _TIMEOUT) -> set[str]:
         """Swap with every running member and seed now. Returns the members that answered."""
@@ -123,9 +134,9 @@ class Gossip:
         now, lag = time.monotonic(), median_low(self._round_trips)
         # Where even answers are slow, silence means less: it counts at the rate 1 / (1 + lag).
         self._peers.members.discount_silence(
-            (now - self._last_beat) * lag / (PERIOD + lag), now, now
+            (now - self._discounted_at) * lag / (PERIOD + lag), now, now
         )
-        self._last_beat = now
+        self._last_beat = self._discounted_at = now
         self._peers.review()
         members, running = self._peers.members, self._peers.placement.running
         live = self._peers.others(running)

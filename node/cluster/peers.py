@@ -10,7 +10,7 @@ from typing import Any
 from node.cluster.clock import Clock
 from node.cluster.cluster_id import ClusterId
 from node.cluster.config import ClusterConfig
-from node.cluster.members import DEAD_AFTER, Member, Members, Rumour, State
+from node.cluster.members import DEAD_AFTER, Member, Members, Rumour
 from node.cluster.placement import Placement
 from node.cluster.retry import HANDOVER, SAME_NODE, Backoff
 from node.concurrency.tasks import all_of
@@ -52,12 +52,6 @@ class Peers:
     def require_membership(self) -> None:
         if self.absence:
             raise Unavailable(self.absence)
-
-    def states(self) -> dict[str, State]:
-        """Each member's state now. The placement is brought up to the same moment."""
-        now = time.monotonic()
-        self.review(now)
-        return {node: self.members.state(node, now) for node in sorted(self.members.entries)}
 
     def is_failing(self, node: str) -> bool:
         """Whether every call to this member has gone unanswered for a long time."""
@@ -141,46 +135,56 @@ class Peers:
         return reply
 
     async def call_with_retry(
-        self, node: str, request: Request[Reply], deadline: float, until_moved: bool = False
+        self,
+        node: str,
+        request: Request[Reply],
+        deadline: float,
+        routed_by: Placement | None = None,
     ) -> Reply:
         """As `call`, for a request that may be repeated.
 
-        With `until_moved`, a change of placement ends the retries, so that the caller can turn to
-        the new owner.
+        `routed_by` is the placement by which the node was chosen. If it is given, a newer one ends
+        the retries, so that the caller can turn to the new owner.
         """
-        epoch, placement = self.config.epoch, self.placement
-        started, backoff = time.monotonic(), Backoff(deadline)
+        epoch, started, backoff = self.config.epoch, time.monotonic(), Backoff(deadline)
         while True:
             try:
                 return await self.call(node, request, deadline)
             except Refusal as refusal:
-                seconds = HANDOVER if until_moved and isinstance(refusal, NotOwner) else SAME_NODE
+                seconds = HANDOVER if routed_by and isinstance(refusal, NotOwner) else SAME_NODE
                 backoff = backoff._replace(until=min(started + seconds, deadline))
                 again = node in self.placement.running and await backoff.after(refusal)
-                moved = until_moved and placement is not self.placement
+                moved = routed_by and routed_by is not self.placement
                 if not again or moved or epoch != self.config.epoch:
                     raise
                 backoff = again
 
     async def try_call(
-        self, node: str, request: Request[Reply], deadline: float, until_moved: bool = False
+        self,
+        node: str,
+        request: Request[Reply],
+        deadline: float,
+        routed_by: Placement | None = None,
     ) -> Reply | None:
         """As `call_with_retry`, but a refusal is logged and gives None."""
         try:
-            return await self.call_with_retry(node, request, deadline, until_moved)
+            return await self.call_with_retry(node, request, deadline, routed_by)
         except Refusal as refusal:
             level = logging.DEBUG if isinstance(refusal, Unavailable) else logging.WARNING
             log.log(level, "no reply", extra={"member": node, "reason": str(refusal)})
             return None
 
     async def call_each(
-        self, requests: Mapping[str, Request[Reply]], deadline: float, until_moved: bool = False
+        self,
+        requests: Mapping[str, Request[Reply]],
+        deadline: float,
+        routed_by: Placement | None = None,
     ) -> dict[str, Reply]:
         """The replies of those that answered."""
         replies: dict[str, Reply | None] = dict.fromkeys(requests)
 
         async def collect(node: str) -> None:
-            replies[node] = await self.try_call(node, requests[node], deadline, until_moved)
+            replies[node] = await self.try_call(node, requests[node], deadline, routed_by)
 
         await all_of(list(map(collect, requests)))
         return {node: reply for node, reply in replies.items() if reply is not None}

@@ -116,10 +116,6 @@ class Feeds:
     def urgent(self) -> bool:
         return not self.synchronised or self._outbox.has(_URGENT)
 
-    @property
-    def has_erasure(self) -> bool:
-        return self._outbox.has({Topic.ERASED_USERS})
-
     def follow(self, old: Placement | None) -> None:
         """Called when the placement or the served partitions have changed."""
         placement, served = self._ownership.placement, self._ownership.served

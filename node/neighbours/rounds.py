@@ -40,8 +40,6 @@ class Overlay:
         self.exchanges = Exchanges(ownership, items, self.cache, self.neighbourhoods, random)
         self.rounds = 0
         self.activity = 0
-        self.has_erasure = False
-        """Whether a user has been deleted since the last full round, which drops their profile."""
         self._ownership = ownership
         self._shard = users
         self._random = random
@@ -94,7 +92,6 @@ class Overlay:
     def forget(self, erased: Keys) -> None:
         self.exchanges.views.forget(erased[self._shard.rated_slots(erased) == NOBODY])
         self.cache.blank_names(erased)
-        self.has_erasure = True
 
     def rebuild_unsearched(self, users: Keys) -> None:
         """Count as being rebuilt the neighbourhoods of those who now need a search."""
@@ -123,7 +120,6 @@ class Overlay:
     def round(self, now: float, full: bool) -> Steps[bool]:
         """Returns whether anything was done. Only a `full` round follows neighbours' changes."""
         before, self._working = self.activity, self.busy
-        self.has_erasure &= not full
         try:
             if self._working:
                 self._drop_departed()

@@ -75,6 +75,10 @@ class Ingest:
         self.writes.note_written(rows)
         self.arrivals.note_written(rows)
 
+    def note_erasure(self) -> None:
+        self.writes.note_erasure()
+        self.arrivals.note_erasure()
+
     def hurry(self) -> None:
         """Writes have stopped, and somebody is waiting for the work to be finished."""
         if not self.behind:  # a fit that starts on part of a load needs more sweeps

@@ -191,7 +191,7 @@ class Node:
             return "the model is being rebuilt, and answers are partial meanwhile"
         if not summary.ready and not all(self.peers.placement.live_holders):
             return NO_HOLDERS
-        if self._has_taken_over and summary.ready and self._repair.has_all_copies:
+        if self._has_taken_over and summary.ready and self._repair.has_owned_copies:
             return None
         return "this node is catching up on its rows, or on its users' neighbours"
 

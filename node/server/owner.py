@@ -70,6 +70,7 @@ class Owner:
 
     async def erase(self, erase: Erase, deadline: float) -> Done:
         self.check(erase.partitions)
+        self._ingest.note_erasure()
         linking = await self._store.run(lambda db: db.linking_to(erase.user, erase.partitions))
         home = {partitions_of(key_of(erase.user))}.intersection(erase.partitions)
         self.check(erase.partitions)

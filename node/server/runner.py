@@ -75,12 +75,13 @@ class Runner:
         overdue, stop = deadline + grace, math.inf
         try:
             while True:
+                placement = self._peers.placement  # the engine hears of a later one after this step
                 done, result = await self.do(advance, steps, replies, deadline, stop, light=light)
                 if done:
                     return result
                 replies, stop = {}, overdue if isinstance(result, Pause) else math.inf
                 if result:
-                    replies = await self._peers.call_each(result, deadline, until_moved=True)
+                    replies = await self._peers.call_each(result, deadline, placement)
                 elif isinstance(result, Pause) and result.cells is not None:
                     if lane:
                         lane.release()

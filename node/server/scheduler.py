@@ -1,8 +1,7 @@
 """Decides when an engine learns, gossips and sends its feeds. Callers' questions come first.
 
 A turn of learning or a round of gossip costs about as much for one change as for a hundred. So
-while small changes keep coming, they are left to gather. Urgent work is not paced. While a bulk
-load is arriving, only the work of a deletion goes ahead.
+while small changes keep coming, they are left to gather. Urgent work is not paced.
 """
 
 import asyncio
@@ -113,8 +112,7 @@ class Scheduler:
     async def _turn(self) -> float:
         self._log_rebuild()
         engine = self._engine
-        held = self._hold_learning() or await self._is_warming_up()
-        if held and not await self._runner.do(lambda: engine.feeds.has_erasure, light=True):
+        if self._hold_learning() or await self._is_warming_up():
             return _RETRY / 5
         if await self._is_early(self._turns, lambda: engine.learning_urgent):
             return self._turns.delay
@@ -139,8 +137,9 @@ class Scheduler:
     async def _send(self, node: str, feed: Feed) -> None:
         """A feed that is not taken is queued again, and goes out with whatever is new by then."""
         peers, placement = self._peers, self._peers.placement
+        deadline = time.monotonic() + BACKGROUND_SECONDS
         try:
-            taken = await peers.try_call(node, feed, time.monotonic() + BACKGROUND_SECONDS, True)
+            taken = await peers.try_call(node, feed, deadline, placement)
         except Exception:
             log.exception("feed failed")
             taken = None
@@ -168,9 +167,7 @@ class Scheduler:
 
     async def _round(self) -> float:
         engine = self._engine
-        erasing = engine.overlay.has_erasure and not self._rounds.delay
-        held = self._hold_gossip() and not erasing
-        if held and await self._runner.do(lambda: engine.warm, light=True):
+        if self._hold_gossip() and await self._runner.do(lambda: engine.warm, light=True):
             return _RETRY / 5
         if await self._is_early(self._rounds, lambda: engine.gossip_urgent):
             return self._rounds.delay
@@ -223,9 +220,11 @@ class Scheduler:
         return {node: reply for node, reply in replies.items() if reply is not None}
 
     async def _timed_call(self, node: str, request: Request[Any]) -> object:
-        started = time.monotonic()
+        peers, started = self._peers, time.monotonic()
         try:
-            reply = await self._peers.try_call(node, request, started + BACKGROUND_SECONDS, True)
+            reply = await peers.try_call(
+                node, request, started + BACKGROUND_SECONDS, peers.placement
+            )
         finally:
             self._overdue.discard(node)
         if reply is not None:

@@ -69,13 +69,14 @@ class Repair:
         return partition in self._store.whole and partition not in self._compared
 
     @property
-    def has_all_copies(self) -> bool:
-        """Whether every copy that this node should hold is here, though some may be behind."""
-        return self._held <= self._store.whole
+    def has_owned_copies(self) -> bool:
+        """Whether every partition that this node owns is here, though some may be behind."""
+        owned = self._peers.placement.owned_by(self._peers.me)
+        return self._store.whole.issuperset(owned.nonzero()[0].tolist())
 
     @property
     def caught_up(self) -> bool:
-        return not self._compared and self.has_all_copies
+        return not self._compared and self._held <= self._store.whole
 
     @property
     def busy(self) -> bool:

@@ -124,26 +124,26 @@ def test_a_node_that_hears_late_of_a_handover_waits_for_the_news(probe, rig):
     assert partial == 0
 
 
-def add_node(rig):
-    """Also gives the reasons for which the other nodes were not ready meanwhile."""
-    old, reasons = list(rig.nodes), set()
+def while_ready(nodes, change):
+    """Make the change, and give its result. These nodes must be ready all the while."""
+    reasons = set()
     with ThreadPoolExecutor(1) as pool:
-        joining = pool.submit(lambda: (rig.add(), settle(rig)))
-        while not wait([joining], 0.02).done:
-            reasons |= {call(node.url, "GET", "/health/ready").json().get("detail") for node in old}
-    (new,), _ = joining.result()
-    return new, reasons - {None}
+        changing = pool.submit(change)
+        while not wait([changing], 0.02).done:
+            reasons |= {call(it.url, "GET", "/health/ready").json().get("detail") for it in nodes}
+    assert reasons == {None}
+    return changing.result()
 
 
 def test_no_answer_is_refused_or_partial_while_a_node_joins_and_another_retires(probe, rig):
     with probe.watching() as quality:
-        new, reasons = add_node(rig)
-        assert not reasons
+        (new,), _ = while_ready(list(rig.nodes), lambda: (rig.add(), settle(rig)))
         (member,) = (member for member in settle(rig).members if member.id == new.id)
         assert member.users > 50
         with rig.door.client(retries=12) as client:
-            client.retire(rig.nodes[1].id, 120)
-        rig.remove_when_empty(rig.nodes[1])
+            leaving = rig.nodes[1]
+            while_ready(set(rig.nodes) - {leaving}, lambda: client.retire(leaving.id, 120))
+        rig.remove_when_empty(leaving)
     assert_good(quality)
     assert (quality.partial, quality.refused) == (0, 0)
 

@@ -9,7 +9,7 @@ import pytest
 from loadgen.local import LocalCluster
 from tests.support.cluster import until
 from tests.support.disks import SIZE
-from tests.support.faults import everything, files_holding, fill, holders, store
+from tests.support.faults import everything, files_holding, fill, holders, repeatedly, store
 from trustmesh import Conflict
 
 NODES = 4
@@ -44,6 +44,26 @@ def test_a_deleted_user_leaves_every_file_cache_view_and_statistic(rig):
         assert (status.ratings, status.links) == (len(ratings), 0)
         assert sum(member.cached_ratings for member in status.members) < cached
         until(lambda: not files_holding(rig.folder, "private"), 60)
+
+
+def test_a_deleted_user_leaves_caches_and_statistics_while_a_bulk_load_goes_on(rig):
+    twin = {item: rating for (user, item), rating in fill(rig).items() if user == "user-0"}
+    with rig.client() as client:
+        store(client, {("leaver", item): r for item, r in (twin | {"private": 5}).items()})
+        client.wait_until_settled(60)
+
+        def traces():
+            basis = client.predict("user-0", "private", method="thesis").basis
+            return basis != "none", client.item("private").ratings
+
+        def load(_):
+            store(client, {(f"new-{n % 500}", f"new-{n // 500}"): 3 for n in range(8000)})
+
+        assert traces() == (True, 1)
+        load(0)
+        with repeatedly(load, threads=1):
+            client.delete_user("leaver")
+            until(lambda: traces() == (False, 0), 45)
 
 
 def test_no_trace_stays_in_pages_that_were_split_and_merged_since(rig):

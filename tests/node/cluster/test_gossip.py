@@ -37,17 +37,22 @@ def peers(clock):
     return Peers(members, ClusterId(), transport=None)
 
 
-@pytest.mark.parametrize(("step", "absences"), [(1, 0), (20, 1)], ids=["overloaded", "frozen"])
-def test_late_beats_blame_no_peer_and_only_a_frozen_process_catches_up(
-    clock, peers, step, absences
+@pytest.mark.parametrize(
+    ("step", "seconds", "absences"),
+    [(1, 6, 0), (1, 20, 2), (4, 4, 1), (20, 20, 1)],
+    ids=["overloaded", "stalled", "frozen briefly", "frozen"],
+)
+def test_late_beats_blame_no_peer_and_a_process_that_may_have_been_given_up_catches_up(
+    clock, peers, step, seconds, absences
 ):
     noted = []
     gossip = Gossip(peers, [], SimpleNamespace(joined=None, on_absence=lambda: noted.append(1)))
-    for clock.now in range(1 + step, 22, step):
-        gossip.check_for_pause()
-    assert (len(noted), peers.states()["a"] != "dead") == (absences, True)
+    for clock.now in range(1 + step, 2 + seconds, step):
+        assert gossip.states()["a"] != "dead"
+    assert len(noted) == absences
 
 
 def test_a_member_that_is_reported_dead_has_left_the_placement_before_the_next_beat(clock, peers):
     clock.now += DEAD_AFTER
-    assert (peers.states(), peers.placement.running) == ({"0": "alive", "a": "dead"}, {"0"})
+    states = Gossip(peers, [], SimpleNamespace(joined=None)).states()
+    assert (states, peers.placement.running) == ({"0": "alive", "a": "dead"}, {"0"})

@@ -24,7 +24,19 @@ def test_a_load_outlasts_longer_gaps_in_a_larger_cluster_until_it_is_awaited(clo
     clock.now = 10
     assert (small.is_running(), large.is_running()) == (False, True)
     large.awaited = True
+    large.note_written(BULK_ROWS - 1)
     assert not large.is_running()
+    large.note_written(BULK_ROWS)
+    assert large.is_running()
+
+
+def test_nothing_waits_for_a_load_for_half_a_minute_after_a_deletion(clock):
+    load, running = load_among(50), []
+    load.note_erasure()
+    for clock.now in range(60):
+        load.note_rows(BULK_ROWS)
+        running.append(load.is_running())
+    assert running == [False] * 30 + [True] * 30
 
 
 def test_a_load_that_never_ends_leaves_half_of_the_time_to_other_work(clock):

@@ -26,7 +26,7 @@ class HeldPeers:
         self.go = asyncio.Event()
         self.asked = asyncio.Queue()
 
-    async def call_each(self, requests, deadline, until_moved):
+    async def call_each(self, requests, deadline, routed_by):
         self.asked.put_nowait(requests["a"])
         await self.go.wait()
         return requests

@@ -5,7 +5,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from node.arrays.keys import keys_of
 from node.cluster.placement import Placement
 from node.cluster.settings import Settings
 from node.server import scheduler as module
@@ -26,12 +25,10 @@ class LoneNode:
         self.runner = Runner("a", self)
         self.engine = self.runner.engine
         self.engine.load(self.placement.owned_by("a"), [], None)
-        self.loading = False
-        holds = (lambda: self.loading,) * 2
-        self.scheduler = Scheduler(self.runner, self, *holds, lambda: None)
+        self.scheduler = Scheduler(self.runner, self, lambda: False, lambda: False, lambda: None)
         self.profiles = {}
 
-    async def try_call(self, node, request, deadline, until_moved):
+    async def try_call(self, node, request, deadline, routed_by):
         return await self.runner.run(self.engine.handle(request), deadline)
 
     async def rate(self, rows):
@@ -82,19 +79,6 @@ async def paced(monkeypatch):
 async def test_a_change_that_was_left_to_gather_is_sent_when_somebody_waits(paced):
     paced.scheduler.hurry()
     await paced.wait_until(lambda: paced.knows("late"))
-
-
-async def test_a_deleted_profile_leaves_the_cache_even_during_a_bulk_load(paced):
-    def is_cached():
-        users = paced.engine.overlay.cache.users
-        return users.length[users.find(keys_of(["u3"]))].any()
-
-    await paced.wait_until(paced.is_settled, hurry=True)
-    assert is_cached()
-    paced.loading = True
-    del paced.profiles["u3"]
-    await paced.take_in(["u3"])
-    await paced.wait_until(lambda: paced.runner.do(lambda: not is_cached()), hurry=True)
 
 
 async def test_a_deletion_is_sent_at_once_with_whatever_has_gathered(paced):
