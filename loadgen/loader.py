@@ -82,12 +82,16 @@ def send(
     ratings: pl.DataFrame | None,
     links: pl.DataFrame | None = None,
     items: pl.DataFrame | None = None,
+    events: pl.DataFrame | None = None,
 ) -> dict[str, int]:
     """Store what is given, with progress, and count each kind. Repeating it changes nothing."""
     stored = {}
+    if ratings is not None and "time" not in ratings.columns:
+        ratings = ratings.with_columns(time=pl.lit(None, pl.Float64))  # or they would be as of now
     for kind, rows, add in (
         ("items", items, client.add_items),
         ("links", links, client.add_links),
+        ("events", events, client.add_events),
         ("ratings", ratings, client.add_ratings),
     ):
         if rows is not None:
@@ -110,4 +114,4 @@ def by_partition(rows: pl.DataFrame) -> pl.DataFrame:
     names = users.unique().sort()
     names = names.gather(partitions_of(keys_of(names)).argsort(kind="stable"))
     order = ranks(users, names) * 2**32 + ranks(keys, keys.unique().sort())
-    return rows.drop("time", strict=False).sort(order, maintain_order=True)
+    return rows.sort(order, maintain_order=True)

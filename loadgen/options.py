@@ -31,6 +31,10 @@ RatingsOption = Annotated[
     Path | None,
     typer.Option("--ratings", metavar="FILE", help="A file of ratings; - is standard input."),
 ]
+EventsOption = Annotated[
+    Path | None,
+    typer.Option("--events", metavar="FILE", help="Events: user, item, type, time, value."),
+]
 TrustOption = Annotated[
     Path | None, typer.Option("--trust", metavar="FILE", help="Directed links: user, friend.")
 ]
@@ -129,6 +133,17 @@ def read_split(
 def links_of(source: Dataset, trust: Path | None, skip_bad_rows: bool) -> pl.DataFrame | None:
     """The links of --trust, or else those of the data set."""
     return source.links if trust is None else read_links(trust, skip_bad_rows=skip_bad_rows)
+
+
+def columns_by_file(
+    columns: str | None, has_ratings: bool, *others: Path | None
+) -> tuple[str | None, str | None]:
+    """--columns for the ratings, and for the other files. It describes one file only."""
+    if has_ratings:
+        return columns, None
+    if columns and sum(path is not None for path in others) > 1:
+        raise UserError("--columns describes one file; give the files one at a time")
+    return None, columns
 
 
 def check_writable(path: Path | None) -> None:

@@ -40,14 +40,14 @@ def are_default(settings: Mapping[str, Any]) -> bool:
     return check(settings) == Settings()
 
 
-def beside(ratings: Path) -> Path:
-    """Where an export keeps its settings, so that the ratings file itself stays a plain table."""
-    return Path(f"{ratings}.settings.json")
+def beside(data: Path) -> Path:
+    """Where an export keeps its settings, so that the data file itself stays a plain table."""
+    return Path(f"{data}.settings.json")
 
 
-def saved(ratings: Path) -> dict[str, Any]:
-    """The settings that were exported with a ratings file; none for any other file."""
-    path = beside(ratings)
+def saved(data: Path) -> dict[str, Any]:
+    """The settings that were exported with a file of ratings or events; none for any other file."""
+    path = beside(data)
     if not path.is_file():
         return {}
     try:

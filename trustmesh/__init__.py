@@ -15,6 +15,7 @@ from trustmesh.errors import (
 )
 from trustmesh.models import (
     Advice,
+    Event,
     Item,
     Member,
     Neighbour,
@@ -31,6 +32,7 @@ __all__ = [
     "Client",
     "Conflict",
     "Error",
+    "Event",
     "Invalid",
     "Item",
     "Member",

@@ -20,7 +20,7 @@ Progress: TypeAlias = Callable[[int], object]
 
 Result = TypeVar("Result")
 
-_ROUTES = {"ratings": "/ratings", "links": "/trust", "items": "/items"}
+_ROUTES = {"ratings": "/ratings", "events": "/events", "links": "/trust", "items": "/items"}
 _MAX_ITEMS_PER_BATCH = 10_000
 """The most recommended items that one batch of users may ask for in total."""
 

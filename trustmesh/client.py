@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 from uuid import uuid4
 
 from node.wire.limits import MAX_BATCH
 from trustmesh.errors import BadArgument, Error, NotSettled, Unavailable
-from trustmesh.models import Advice, Item, Neighbourhood, Prediction, Recommendation, Status
+from trustmesh.models import Advice, Event, Item, Neighbourhood, Prediction, Recommendation, Status
+from trustmesh.times import seconds_of
 from trustmesh.transport import Transport, encode, without_none
 
 if TYPE_CHECKING:
@@ -23,7 +25,10 @@ if TYPE_CHECKING:
 Id: TypeAlias = str | int
 """Ids are text; the number 196 is the id "196"."""
 
-Kind: TypeAlias = Literal["ratings", "links", "items"]
+Time: TypeAlias = float | datetime | str
+"""Unix seconds, a datetime or ISO 8601 text. A time without a zone is in UTC."""
+
+Kind: TypeAlias = Literal["ratings", "events", "links", "items"]
 
 POLL_SECONDS = 0.1
 _EVALUATION = "Trustmesh-Evaluation"
@@ -155,12 +160,12 @@ class Client:
 
     # Ratings
 
-    def rate(self, user: Id, item: Id, rating: float) -> None:
-        """Store one rating; it is durable when this returns."""
-        self.request("POST", "/ratings", body=[{"user": user, "item": item, "rating": rating}])
+    def rate(self, user: Id, item: Id, rating: float, *, time: Time | None = None) -> None:
+        """Store one rating, by default as of now. It is durable when this returns."""
+        self._store("/ratings", {"user": user, "item": item, "rating": rating}, time)
 
     def add_ratings(self, rows: Rows, *, progress: Progress | None = None) -> int:
-        """Store rows of (user, item, rating), and return how many. Safe to repeat."""
+        """Store rows of (user, item, rating, time), and return how many. Safe to repeat."""
         return self._bulk.store("ratings", rows, progress)
 
     def ratings(self, user: Id) -> dict[str, float]:
@@ -173,6 +178,26 @@ class Client:
 
     def delete_user(self, user: Id) -> None:
         self._delete("/users", user=user)
+
+    # Events
+
+    def record(
+        self, user: Id, item: Id, type: str = "view", *, time: Time | None = None, value: float = 1
+    ) -> None:
+        """Store one event, by default as of now. It is durable when this returns."""
+        self._store("/events", {"user": user, "item": item, "type": type, "value": value}, time)
+
+    def add_events(self, rows: Rows, *, progress: Progress | None = None) -> int:
+        """Store rows of (user, item, type, time, value); the last three may be left out."""
+        return self._bulk.store("events", rows, progress)
+
+    def events(self, user: Id) -> list[Event]:
+        """Oldest first."""
+        return list(map(Event.of, self.request("GET", "/events", {"user": user})["events"]))
+
+    def delete_events(self, user: Id, item: Id, type: str | None = None) -> None:
+        """Forget the user's event of this type with the item, or those of every type."""
+        self._delete("/events", user=user, item=item, **without_none({"type": type}))
 
     # Items
 
@@ -293,7 +318,7 @@ class Client:
         return self.wait_until(emptied, timeout, progress=progress)
 
     def export(self, kind: Kind = "ratings") -> pl.DataFrame:
-        """Every row of one kind, as `add_ratings`, `add_links` or `add_items` takes them."""
+        """Every row of one kind, as its `add_` method takes them."""
         return self._bulk.gather(kind, self.export_pages(kind))
 
     def export_pages(self, kind: Kind = "ratings") -> Iterator[list[dict[str, Any]]]:
@@ -304,6 +329,9 @@ class Client:
             yield page["rows"]
             if (cursor := page["cursor"]) is None:
                 return
+
+    def _store(self, path: str, row: dict[str, object], time: Time | None) -> None:
+        self.request("POST", path, body=[row if time is None else row | {"time": seconds_of(time)}])
 
     def _delete(self, path: str, **ids: Id) -> None:
         if None in ids.values():  # it would drop out of the query

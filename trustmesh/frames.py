@@ -3,15 +3,16 @@
 The client imports this only for a bulk call, as polars takes a while to load.
 """
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import date
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import polars as pl
 
 from trustmesh.errors import BadArgument, Error
+from trustmesh.times import seconds_of
 
 Rows: TypeAlias = pl.DataFrame | Iterable[Any]
 """A polars or pandas frame, or tuples in the order of the columns, or dictionaries."""
@@ -33,11 +34,18 @@ class Layout:
         return [name for name in list(self.schema)[: self.required] if self.schema[name] == TEXT]
 
     def frame(self, rows: Rows) -> pl.DataFrame:
-        """The rows with exactly these columns and types. A fault names its row, from 0."""
+        """The rows with these columns and types. A fault names its row, from 0.
+
+        Rows that have no `time` get none, since a null there would say that the time is unknown.
+        """
         given = self._columns(rows)
         columns: list[pl.Series] = []
         for position, (name, kind) in enumerate(self.schema.items()):
-            if name in given:
+            if name == "time":
+                if name not in given:
+                    continue
+                column = _times(given[name])
+            elif name in given:
                 column = _column(name, given[name], kind)
             elif position < self.required:
                 raise BadArgument(f"the frame has no column {name!r}")
@@ -57,6 +65,7 @@ class Layout:
         if hasattr(rows, "columns"):  # pandas; polars' own conversion would need pyarrow
             return rows[[name for name in names if name in rows.columns]].to_dict("list")
         columns: dict[str, list[Any]] = {name: [] for name in names}
+        timed = False
         for number, row in enumerate(rows):
             if not isinstance(row, Mapping):
                 whole = isinstance(row, str) or not isinstance(row, Iterable)
@@ -66,13 +75,17 @@ class Layout:
                 row = dict(zip(names, values, strict=False))
             for name, column in columns.items():
                 column.append(row.get(name))
-        return columns
+            timed |= "time" in row
+        return {name: column for name, column in columns.items() if timed or name != "time"}
 
 
 USERS = Layout({"user": TEXT}, 1)
 PAIRS = Layout({"user": TEXT, "item": TEXT}, 2)
 STORED = {
-    "ratings": Layout({"user": TEXT, "item": TEXT, "rating": NUMBER}, 3),
+    "ratings": Layout({"user": TEXT, "item": TEXT, "rating": NUMBER, "time": NUMBER}, 3),
+    "events": Layout(
+        {"user": TEXT, "item": TEXT, "type": TEXT, "time": NUMBER, "value": NUMBER}, 2
+    ),
     "links": Layout({"user": TEXT, "friend": TEXT, "learned": NUMBER}, 2),
     "items": Layout({"item": TEXT, "title": TEXT, "categories": TEXTS}, 1),
 }
@@ -96,7 +109,7 @@ def as_objects(frame: pl.DataFrame) -> bytes:
     """A JSON array with an object for each row."""
     if "categories" in frame.columns:
         frame = frame.with_columns(pl.col("categories").fill_null([]))
-    used = [column.name for column in frame if column.null_count() < frame.height]
+    used = [column.name for column in frame if column.name == "time" or column.count()]
     return frame.select(used).write_json().encode()
 
 
@@ -131,10 +144,27 @@ def _column(name: str, values: pl.Series | list[Any], kind: pl.DataType) -> pl.S
     return values.cast(kind)
 
 
+def _times(values: pl.Series | list[Any]) -> pl.Series:
+    if isinstance(values, pl.Series) and values.dtype in (pl.Datetime, pl.Date):
+        return values.dt.epoch("us") / 1e6
+    if isinstance(values, pl.Series) and values.dtype.is_numeric():
+        return values.cast(NUMBER)
+    cells = [
+        None if _is_missing(value) else seconds_of(value, f"row {row}: ")
+        for row, value in enumerate(values)
+    ]
+    return pl.Series("time", cells, NUMBER)
+
+
+def _is_missing(value: object) -> bool:
+    """NaN and pandas' NaT differ from themselves."""
+    return value is None or (isinstance(value, float | date) and value != value)
+
+
 def _cell(value: Any, kind: pl.DataType, name: str, row: int) -> Any:
     if type(value) is str and kind is TEXT:
         return value
-    if value is None or (isinstance(value, float) and math.isnan(value)):
+    if _is_missing(value):
         return None
     if not isinstance(value, bool):
         if kind is NUMBER and isinstance(value, Real):

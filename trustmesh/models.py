@@ -89,6 +89,15 @@ class Item(_Answer):
 
 
 @dataclass(frozen=True)
+class Event(_Answer):
+    item: str
+    type: str
+    time: float | None
+    """Unix seconds; None if it is unknown."""
+    value: float
+
+
+@dataclass(frozen=True)
 class Advice(_Answer):
     """An item recommended through the friend `via`. Give `ticket` back with the feedback."""
 
@@ -131,6 +140,7 @@ class Status(_Answer):
     """The number of live nodes."""
     users: int
     ratings: int
+    events: int
     items: int
     links: int
     empty: bool

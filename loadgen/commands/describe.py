@@ -5,14 +5,15 @@ from typing import Any
 import polars as pl
 
 from loadgen import options
+from loadgen.data.events import read_events
 from loadgen.data.files import read_items, read_links
 from loadgen.data.ratings import Ratings
-from loadgen.errors import UserError
 
 
 def command(
     dataset: options.DatasetOption = None,
     ratings: options.RatingsOption = None,
+    events: options.EventsOption = None,
     trust: options.TrustOption = None,
     items: options.ItemsOption = None,
     columns: options.ColumnsOption = None,
@@ -26,27 +27,33 @@ def command(
     """
     readings: list[str] = []
     report: dict[str, Any] = {}
-    source = None
-    if dataset or ratings or not (trust or items):
+    source, used = None, []
+    has_ratings = bool(dataset or ratings or not (events or trust or items))
+    columns, other_columns = options.columns_by_file(columns, has_ratings, events, trust, items)
+    if has_ratings:
         source = options.read_source(
             dataset, ratings, columns, skip_bad_rows, scale, quiet=True
         ).ratings
         readings.append(source.reading)
-        report, columns = _summary(source), None
-    elif columns and trust and items:
-        raise UserError("--columns describes one file; give --trust and --items one at a time")
-    # The counts of unrated ids show at a glance when two files spell their ids differently.
+        report = _summary(source)
+        used.append(source.frame.select("user", "item"))
+    if events:
+        happened = read_events(events, other_columns, skip_bad_rows, readings.append)
+        report["events"] = happened.height
+        used.append(happened.select("user", "item"))
+        report |= {f"{role}s": pl.concat(used)[role].n_unique() for role in ("user", "item")}
+    # The counts of unused ids show at a glance when two files spell their ids differently.
     if trust:
-        links = read_links(trust, columns, skip_bad_rows, readings.append)
+        links = read_links(trust, other_columns, skip_bad_rows, readings.append)
         report["links"] = links.height
         if source:
             linked = pl.concat([links["user"], links["friend"]])
             report["linked_users_without_ratings"] = _absent(linked, source.frame["user"])
     if items:
-        records = read_items(items, columns, skip_bad_rows, readings.append)
+        records = read_items(items, other_columns, skip_bad_rows, readings.append)
         report["item_records"] = records.height
-        if source:
-            report["items_without_record"] = _absent(source.frame["item"], records["item"])
+        if used:
+            report["items_without_record"] = _absent(pl.concat(used)["item"], records["item"])
 
     origin = {"scale": source.scale, "source": source.label} if source else {}
     options.write_json(json, report | origin)

@@ -3,7 +3,8 @@ from typing import Annotated
 import typer
 
 from loadgen import loader, options, settings
-from loadgen.data.files import read_items, read_links
+from loadgen.data.events import read_events
+from loadgen.data.files import NoRatings, read_items, read_links
 from loadgen.data.ratings import Scale
 from loadgen.display import Stage, say
 from loadgen.errors import UserError
@@ -13,6 +14,7 @@ from trustmesh import Client
 def command(
     dataset: options.DatasetOption = None,
     ratings: options.RatingsOption = None,
+    events: options.EventsOption = None,
     trust: options.TrustOption = None,
     items: options.ItemsOption = None,
     columns: options.ColumnsOption = None,
@@ -22,16 +24,19 @@ def command(
     wait: Annotated[bool, typer.Option("--wait", help="Return once it has settled.")] = False,
     json: options.JsonOption = None,
 ) -> None:
-    """Send ratings, links and items to a cluster.
+    """Send ratings, events, links and items to a cluster.
 
     Every file is checked before anything is sent, and an interrupted load can be run again.
     A named data set brings its links and items. --columns describes the ratings, or the one
     other file if there are none.
     """
-    if not (dataset or ratings or trust or items):
-        raise UserError("give --dataset NAME, --ratings FILE, --trust FILE or --items FILE")
-    if columns and trust and items and not (dataset or ratings):
-        raise UserError("--columns describes one file; load --trust and --items one at a time")
+    if not (dataset or ratings or events or trust or items):
+        raise UserError(
+            "give --dataset NAME, or a file with --ratings, --events, --trust or --items"
+        )
+    columns, other_columns = options.columns_by_file(
+        columns, bool(dataset or ratings), events, trust, items
+    )
     options.check_writable(json)
     client, status = loader.connect(cluster)
     status = loader.counted(client, status)
@@ -39,9 +44,10 @@ def command(
         raise UserError(f"{client.url} holds an evaluation; empty it with `loadgen reset` first")
 
     has_ratings = status.ratings > 0
-    changes = settings.saved(ratings) if ratings and not has_ratings else {}
-    if ratings and changes:
-        say(f"Settings come from {settings.beside(ratings)}")
+    first = ratings or events
+    changes = settings.saved(first) if first and not has_ratings else {}
+    if first and changes:
+        say(f"Settings come from {settings.beside(first)}")
     if has_ratings:
         scale = _fixed_scale(client, scale)
     elif scale is None and "scale" in changes:
@@ -49,22 +55,27 @@ def command(
 
     frame = links = catalogue = None
     if dataset or ratings:
-        source = options.read_source(dataset, ratings, columns, skip_bad_rows, scale)
-        scale = source.ratings.scale
-        frame, columns = source.ratings.frame, None
-        links = None if trust else source.links
-        catalogue = None if items else source.items
+        try:
+            source = options.read_source(dataset, ratings, columns, skip_bad_rows, scale)
+        except NoRatings:
+            if not (events or trust or items):
+                raise
+        else:
+            scale, frame = source.ratings.scale, source.ratings.frame
+            links = None if trust else source.links
+            catalogue = None if items else source.items
+    happened = read_events(events, other_columns, skip_bad_rows) if events else None
     if trust:
-        links = read_links(trust, columns, skip_bad_rows)
+        links = read_links(trust, other_columns, skip_bad_rows)
     if items:
-        catalogue = read_items(items, columns, skip_bad_rows)
+        catalogue = read_items(items, other_columns, skip_bad_rows)
 
     if scale and not has_ratings:
         settings.check({"scale": scale})
         client.configure(**{**changes, "scale": scale})
-    if scale:
+    if scale and frame is not None:
         say(f"The scale is {scale[0]:g} to {scale[1]:g}.")
-    stored = loader.send(client, frame, links, catalogue)
+    stored = loader.send(client, frame, links, catalogue, happened)
     if wait:
         with Stage("Settling") as stage:
             client.wait_until_settled(progress=stage.watch)

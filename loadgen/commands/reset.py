@@ -10,9 +10,10 @@ def command(
     cluster: options.ClusterOption = options.DEFAULT_CLUSTER,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> None:
-    """Empty a cluster: its ratings, links, items, settings and all that it has learned."""
+    """Empty a cluster: its ratings, events, links, items, settings and all that it has learned."""
     client, status = loader.connect(cluster)
-    counts = f"{status.ratings:,} ratings, {status.links:,} links, {status.items:,} items"
+    kinds = "ratings", "events", "links", "items"
+    counts = ", ".join(f"{getattr(status, kind):,} {kind}" for kind in kinds)
     amount = counts if status.complete else "not all of it is counted yet"
     question = f"Delete all {status.purpose} data in {client.url} ({amount})?"
     try:

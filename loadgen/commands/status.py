@@ -15,8 +15,8 @@ def command(
         state = "waiting for nodes"
     print(f"{client.url}: {status.nodes} live node(s), {status.purpose} data, {state}")
     print(
-        f"{status.ratings:,} ratings, {status.users:,} users, {status.items:,} items, "
-        f"{status.links:,} links"
+        f"{status.ratings:,} ratings, {status.events:,} events, {status.users:,} users, "
+        f"{status.items:,} items, {status.links:,} links"
     )
     if not status.complete:
         print("These counts may be too low: some users' nodes are down or catching up.")

@@ -27,7 +27,12 @@ _OTHER_FORMATS = (".tsv", ".json", ".jsonl", ".parquet", ".xls", ".gz", ".bz2", 
 
 
 def write_ratings(path: Path, batches: Batches) -> int:
-    return _write(path, {"user": _TEXT, "item": _TEXT, "rating": _NUMBER}, batches)
+    return _write(path, {"user": _TEXT, "item": _TEXT, "rating": _NUMBER, "time": _NUMBER}, batches)
+
+
+def write_events(path: Path, batches: Batches) -> int:
+    texts = dict.fromkeys(("user", "item", "type"), _TEXT)
+    return _write(path, {**texts, "time": _NUMBER, "value": _NUMBER}, batches)
 
 
 def write_links(path: Path, batches: Batches) -> int:

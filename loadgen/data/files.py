@@ -11,7 +11,7 @@ from loadgen.data.roles import ITEMS, LINKS, RATINGS
 from loadgen.data.rows import BAD_ID, Rows, is_bad_id
 from loadgen.data.scale import fit_scale
 from loadgen.data.table import shown
-from loadgen.data.times import parse_times
+from loadgen.data.times import describe_times, parse_times
 from loadgen.display import say
 from loadgen.errors import UserError
 from node.wire.limits import MAX_CATEGORIES, MAX_TITLE
@@ -20,13 +20,17 @@ Show = Callable[[str], None]
 """A callback that receives the description of how a file was read."""
 
 
+class NoRatings(UserError):
+    """A file has only a header, as the export of a cluster without ratings does."""
+
+
 def read_ratings(
     path: Path, columns: str | None = None, skip_bad_rows: bool = False, scale: Scale | None = None
 ) -> Ratings:
     """A rating off `scale`, or off the usual scale that most ratings fit, is a bad row."""
     rows = Rows.read(Path(path), RATINGS, columns)
     if rows.frame.is_empty():
-        raise UserError(f"{rows.name} has a header but no ratings")
+        raise NoRatings(f"{rows.name} has a header but no ratings")
     rows.check_ids("user", "item")
     rows.parse_numbers("rating")
     scale = _check_scale(rows, scale)
@@ -92,14 +96,15 @@ def _check_scale(rows: Rows, given: Scale | None) -> Scale:
         line, value = rows.frame.filter(off).select("line", "rating").row(0)
         raise UserError(
             f"{rows.name}, {rows.unit} {line}: the rating {value:g} and most others fit no usual "
-            f"scale; give --scale LOW HIGH, or --columns if it is not true that {rows.notes[1]}"
+            f"scale; give --scale LOW HIGH, or --columns if it is not true that {rows.notes[1]}. "
+            "Counts, as of plays or clicks, are read with --events"
         )
     rows.notes.append(f"scale {low:g} to {high:g}" + ("" if given else ", judged from the ratings"))
     return low, high
 
 
 def _keep_latest(rows: Rows) -> int:
-    """Leave one row for each pair, and a time column only if every time can be read."""
+    """Leave one row for each pair, and a time column only if every time is readable or blank."""
     key = ["user", "item"]
     if "time" not in rows.frame.columns:
         return rows.keep_last(rows.repeated(*key), key, "a pair's last rating counts")
@@ -120,9 +125,12 @@ def _keep_latest(rows: Rows) -> int:
     ordered = repeated.sort("time", maintain_order=True)
     duplicates = rows.keep_last(ordered, key, "a pair's latest rating counts")
     if cause:
-        line = text["line"].filter(times.is_null())[0]
+        line = text["line"].filter(times.is_null() & (text["time"] != ""))[0]
         rows.notes.append(f"times are not kept: on {rows.unit} {line} {cause}")
+    if cause or not times.count():
         rows.frame = rows.frame.drop("time")
+    else:
+        rows.notes += describe_times(times)
     return duplicates
 
 

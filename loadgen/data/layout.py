@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from loadgen.data.roles import ITEMS, LINKS, RATINGS, Kind
+from loadgen.data.roles import EVENTS, ITEMS, LINKS, RATINGS, Kind
 from loadgen.data.table import Table, shown
 from loadgen.errors import UserError
 
@@ -28,6 +28,8 @@ _VALUE = re.compile(
     r"(?s)\D*\d.*|[+-]?(nan|inf|infinity)|true|false|null|none|#?n/?a|#.*!", re.IGNORECASE
 )
 _DATE = re.compile(r"\d+[-/. ]\w+[-/. ]\d+|\w+ \d+, \d{4}")
+_EPOCH = re.compile(r"\d{9,10}(\.\d+)?|\d{12,13}")
+"""Seconds or milliseconds since 1970."""
 _IGNORED = ("", "-", "_")
 
 
@@ -83,7 +85,8 @@ def find_layout(sample: list[Row], table: Table, kind: Kind, asked: str | None) 
     for role in kind.required:
         if columns.get(role, width) >= width:
             seen = ", ".join(map(shown, (header or data[0])[:12]))
-            raise UserError(f"no column for the {role} among {seen}; {_advice(kind)}")
+            other = "; a file with no ratings is read with --events" * (role == "rating")
+            raise UserError(f"no column for the {role} among {seen}; {_advice(kind)}{other}")
     if len(set(columns.values())) < len(columns) or max(columns.values()) >= width:
         raise UserError(f"--columns must give each role its own column, of the {width} there are")
     if kind is ITEMS and len(columns) == 1 and not flags:
@@ -197,6 +200,8 @@ def _by_position(
             )
     elif kind is RATINGS and fourth and _DATE.match(fourth[0]):
         extra = {"time": 3}
+    elif kind is EVENTS and not chosen:
+        extra = _event_columns(data, width)
     elif kind is LINKS and _mostly(_NUMBER, third):
         extra = {"weight": 2}
     elif kind is ITEMS and width > 1:
@@ -208,6 +213,22 @@ def _by_position(
     required = {role: at for at, role in enumerate(kind.required)}
     unclaimed = {role: at for role, at in extra.items() if at not in chosen.values()}
     return {**required, **unclaimed, **chosen}
+
+
+def _event_columns(data: list[Row], width: int) -> dict[str, int]:
+    """With no header, dates are the time and words are the type. Other numbers are ambiguous."""
+    columns: dict[str, int] = {}
+    for at in range(2, width):
+        if cells := _column(data, at):
+            timed = _mostly(_EPOCH, cells) or _DATE.match(cells[0])
+            role = "time" if timed else "type"
+            if role in columns or (not timed and _mostly(_VALUE, cells)):
+                raise UserError(
+                    f"there is no header to say what column {at + 1} ({shown(cells[0])}) holds; "
+                    f"{_advice(EVENTS)}"
+                )
+            columns[role] = at
+    return columns
 
 
 def _has_row_numbers(header: Row, data: list[Row]) -> bool:
@@ -246,5 +267,7 @@ def _advice(kind: Kind) -> str:
     usual = ",".join(kind.required)
     if kind is RATINGS:
         return f"say what the columns hold, as in --columns {usual},- or --columns rating=NAME"
+    if kind is EVENTS:
+        return "say what the columns hold, as in --columns user,item,type,time,value or item=NAME"
     usual += ",title" if kind is ITEMS else ""
     return f"give the file a header that includes {usual}, or --columns"

@@ -12,7 +12,8 @@ class Ratings:
     frame: pl.DataFrame
     """user and item (String), rating (Float64), optionally time (Float64, seconds since 1970).
 
-    Each pair has one row, in the file position of the rating that was kept.
+    A time is null where it is unknown. Each pair has one row, in the file position of the rating
+    that was kept.
     """
 
     label: str

@@ -1,9 +1,12 @@
-"""The three kinds of table, and the names that people give their columns."""
+"""The kinds of table, and the names that people give their columns."""
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+
+_ENDINGS = (("id",), ("",), ("key", "no", "number", "code"), ("name",))
+"""In the order of their claims. Beside `movieId`, a column `movie` is the title."""
 
 
 @dataclass(frozen=True)
@@ -20,12 +23,15 @@ class Kind:
     file_names: str
     """A pattern for the archive member or the sheet that holds this kind."""
 
+    plain: tuple[str, ...] = ()
+    """The roles that are never in a column of ids: `event_id` is not the type of an event."""
+
     def candidates(self, role: str, header: list[str]) -> list[int]:
         """The columns that have the best claim to a role. More than one is an ambiguity."""
         names = [_plain(cell) for cell in header]
+        endings = (("",),) if role in self.plain else _ENDINGS
         for tier in (role, *self.roles[role].split("/")):
-            # Beside `movieId`, a column `movie` is the title.
-            for suffixes in (("id",), ("",), ("key", "no", "number", "code"), ("name",)):
+            for suffixes in endings:
                 known = {word + suffix for word in tier.split() for suffix in suffixes}
                 if found := [at for at, name in enumerate(names) if name in known]:
                     return found
@@ -38,6 +44,10 @@ class Kind:
         """
         named = {role for role in self.roles if self.candidates(role, row)}
         return named >= set(self.required) and len(named) >= min(2, len(row))
+
+
+def is_orders_table(header: Iterable[str]) -> bool:
+    return any(_plain(name).startswith(("order", "invoice", "purchase")) for name in header)
 
 
 def _plain(name: str) -> str:
@@ -68,6 +78,21 @@ RATINGS = Kind(
         "/ date createdat created reviewtime reviewdate when datum fecha",
     },
     r"rating|review|^u\.data",
+)
+EVENTS = Kind(
+    "events",
+    ("user", "item"),
+    {
+        "user": f"{_USERS} buyer shopper / session email who u",
+        "item": f"{_ITEMS} stock / title album artist show page url what i",
+        "type": "eventtype eventname action actiontype behavior behaviour behaviortype "
+        "feedbacktype interactiontype / event interaction activity",
+        "time": "timestamp ts datetime eventtime eventtimestamp orderdate ordertime orderedat "
+        "invoicedate purchasedate purchasedat / date createdat created when datum fecha",
+        "value": "eventvalue count counts quantity qty plays playcount weight / views clicks units",
+    },
+    "event|interaction|order|click|view|purchase",
+    plain=("type", "time", "value"),
 )
 LINKS = Kind(
     "links",

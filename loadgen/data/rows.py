@@ -1,6 +1,6 @@
 """A file's rows with a column for each role, and the checks and notes that all kinds share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -40,6 +40,7 @@ class Rows:
     """`line`, `problem` (null in a good row), and a column for each role: at first, its text."""
 
     notes: list[str]
+    header: Sequence[str] = ()
     skipped: int = 0
 
     @classmethod
@@ -74,7 +75,7 @@ class Rows:
         for row in frame.head(1).iter_rows(named=True):
             cells = ", ".join(f"{role} {shown(row[role])}" for role in layout.columns)
             notes.append(f"{table.unit} {row['line']} reads as {cells}")
-        rows = cls(name, table.unit, frame, notes)
+        rows = cls(name, table.unit, frame, notes, layout.header or ())
         if layout.header and not table.exported:
             names = [pl.col(role) == layout.header[at] for role, at in layout.columns.items()]
             rows.drop(pl.all_horizontal(names), "the header again, as when files are joined")

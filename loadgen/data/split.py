@@ -19,6 +19,9 @@ class Protocol(StrEnum):
     HOLDOUT = "holdout"
     """Hide each rating with probability 0.2."""
 
+    LAST = "last"
+    """Hide every user's latest rating. Of those made at one instant, the last in the file."""
+
     TEMPORAL = "temporal"
     """Hide the newest fifth of all ratings."""
 
@@ -41,12 +44,22 @@ def split(ratings: Ratings, protocol: str, seed: int = 0) -> Split:
             order = random.permutation(frame.height)
             hidden = np.empty(frame.height, dtype=bool)
             hidden[order] = frame["user"].gather(order).is_first_distinct().to_numpy()
+        case Protocol.LAST:
+            order = _times(ratings, protocol).argsort(kind="stable")
+            hidden = np.empty(frame.height, dtype=bool)
+            hidden[order] = frame["user"].gather(order).is_last_distinct().to_numpy()
         case Protocol.TEMPORAL:
-            if "time" not in frame.columns:
-                raise UserError(f"the temporal protocol needs times, and {ratings.label} has none")
-            times = frame["time"].to_numpy()
+            times = _times(ratings, protocol)
             # Ratings made at one instant stay together, so all of training precedes all of test.
             hidden = times > np.quantile(times, 1 - HIDDEN_SHARE, method="lower")
             if not hidden.any():
                 raise UserError(f"{ratings.label} has too few different times to split by time")
     return Split(frame.filter(~hidden), frame.filter(hidden))
+
+
+def _times(ratings: Ratings, protocol: str) -> np.ndarray:
+    frame = ratings.frame
+    if "time" not in frame.columns or frame["time"].has_nulls():
+        lacking = "lacks some" if "time" in frame.columns else "has none"
+        raise UserError(f"the {protocol} protocol needs times, and {ratings.label} {lacking}")
+    return frame["time"].to_numpy()

@@ -22,7 +22,7 @@ EXPORTED = "trustmesh export"
 """The name of an export's sheet. In any other sheet, spaces around a cell are stripped."""
 
 SHEET_ROWS = 2**20
-_DECIMALS = 9  # the reader rounds a number cell to this many
+_DECIMALS = 9  # the reader rounds a number cell to this many, and a sheet keeps 15 digits
 
 
 def workbook_table(data: bytes, name: str, kind: Kind) -> Table:
@@ -70,7 +70,7 @@ def write_workbook(path: Path, names: list[str], frames: Iterable[pl.DataFrame])
 
 def _write_cell(sheet: Any, row: int, column: int, value: str | float, as_text: Any) -> None:
     text = str(value)
-    if isinstance(value, float) and round(value, _DECIMALS) == value:
+    if isinstance(value, float) and float(f"{round(value, _DECIMALS):.15g}") == value:
         sheet.write_number(row, column, value)
     elif text.startswith("<r>"):  # in one piece, the writer would take it for its own markup
         sheet.write_rich_string(row, column, text[0], text[1], text[2:], as_text)

@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from node.api.fields import Body, Deadline, IdempotencyKey, Name, UserQuery
 from node.api.gateway import SECONDS, Gateway
-from node.api.reads import read
+from node.api.rows import read
 from node.api.writes import check_scale
 from node.arrays import Keys
 from node.arrays.keys import key_of, keys_of
@@ -88,7 +88,7 @@ async def ask(gateway: Gateway, query: AskQuery) -> Advice:
         )
     except NoAnswer:
         own, rated, partial = [], [], True
-    exclude = keys_of([item for _, item, _ in rated])
+    exclude = keys_of([item for _, item, *_ in rated])
     walk, messages = search.Search(query.user, own, query.depth, query.budget), 2
     while walk.frontier:
         messages += len(set(gateway.peers.placement.owner_of(keys_of(walk.frontier)).tolist()))

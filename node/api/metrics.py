@@ -65,6 +65,7 @@ class _Snapshot(Collector):
             gauges += [
                 ("users", "Users that this node answers for.", summary.users),
                 ("ratings", "Their ratings.", summary.ratings),
+                ("events", "Their events.", summary.events),
                 ("items", "Rated items whose home is here.", summary.items),
                 ("stored_rows", "Rows on disk, with copies and tombstones.", report.stored_rows),
                 ("cached_ratings", "Ratings in cached profiles.", summary.cached_ratings),

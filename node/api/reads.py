@@ -7,13 +7,15 @@ import orjson
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from node.api.events import event_of
 from node.api.fields import Query, UserQuery
 from node.api.gateway import Gateway
+from node.api.rows import Living, read
 from node.api.writes import ItemQuery
-from node.arrays.keys import PARTITIONS, key_of, partitions_of
+from node.arrays.keys import PARTITIONS, key_of
 from node.shard.items import GetItemStatistics
 from node.storage.messages import Read
-from node.storage.rows import ITEM, LEARNED, LINK, RATING
+from node.storage.rows import EVENT, ITEM, LEARNED, LINK, RATING
 
 PAGE = 20_000
 """A page of an export ends at a partition boundary, once it has at least this many rows."""
@@ -22,6 +24,7 @@ PAGE = 20_000
 class Rated(TypedDict):
     item: str
     rating: float
+    time: float | None
 
 
 class Ratings(TypedDict):
@@ -38,7 +41,7 @@ class Item(TypedDict):
 
 
 class ExportQuery(Query):
-    kind: Literal["ratings", "links", "items"] = "ratings"
+    kind: Literal["ratings", "events", "links", "items"] = "ratings"
     cursor: Annotated[int, Field(ge=0, lt=PARTITIONS)] = 0
 
 
@@ -50,7 +53,8 @@ class Page(TypedDict):
 async def ratings(gateway: Gateway, query: UserQuery) -> Ratings:
     """A user's ratings; none for an unknown user."""
     rows = await read(gateway, query.user, RATING)
-    return {"user": query.user, "ratings": [{"item": row[1], "rating": row[2]} for row in rows]}
+    rated = [Rated(item=name, rating=rating, time=time) for _, name, rating, time in rows]
+    return {"user": query.user, "ratings": rated}
 
 
 async def item(gateway: Gateway, query: ItemQuery) -> Item:
@@ -78,20 +82,17 @@ async def export(gateway: Gateway, query: ExportQuery) -> Page:
     return {"rows": rows, "cursor": partition if partition < PARTITIONS else None}
 
 
-async def read(gateway: Gateway, owner: str, kind: int) -> list[tuple[str, str, Any]]:
-    key = key_of(owner)
-    return (await gateway.call(key, Read(partitions_of(key), owner, kind))).rows
-
-
 async def _exported(gateway: Gateway, partition: int, kind: str) -> list[dict[str, Any]]:
-    async def rows(stored: int) -> list[tuple[str, str, Any]]:
+    async def rows(stored: int) -> list[Living]:
         return (await gateway.call(partition, Read(partition, None, stored))).rows
 
     if kind == "ratings":
-        return [{"user": u, "item": i, "rating": rating} for u, i, rating in await rows(RATING)]
+        return [{"user": u, "item": i, "rating": r, "time": t} for u, i, r, t in await rows(RATING)]
+    if kind == "events":
+        return [{"user": row[0], **event_of(*row[1:])} for row in await rows(EVENT)]
     if kind == "links":
-        learned = {(user, friend): value for user, friend, value in await rows(LEARNED)}
+        learned = {(user, friend): value for user, friend, value, _ in await rows(LEARNED)}
         links = await rows(LINK)
-        return [{"user": u, "friend": f, "learned": learned.get((u, f))} for u, f, _ in links]
-    records = [(name, orjson.loads(text)) for name, _, text in await rows(ITEM)]
+        return [{"user": u, "friend": f, "learned": learned.get((u, f))} for u, f, *_ in links]
+    records = [(name, orjson.loads(text)) for name, _, text, _ in await rows(ITEM)]
     return [{"item": name, "title": it[0], "categories": it[1]} for name, it in records]

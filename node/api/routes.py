@@ -13,7 +13,18 @@ from typing import Any, get_origin, get_type_hints
 from aiohttp import web
 from pydantic import TypeAdapter
 
-from node.api import admin, friends, metrics, pages, predict, reads, recommend, status, writes
+from node.api import (
+    admin,
+    events,
+    friends,
+    metrics,
+    pages,
+    predict,
+    reads,
+    recommend,
+    status,
+    writes,
+)
 from node.api.fields import Query
 from node.api.gateway import Gateway
 from node.api.guard import Key
@@ -64,6 +75,9 @@ ROUTES = (
     Route("GET", "/ratings", reads.ratings, Key.WRITE),
     Route("POST", "/ratings", writes.add_ratings, Key.WRITE, writes=True),
     Route("DELETE", "/ratings", writes.delete_rating, Key.WRITE, writes=True),
+    Route("GET", "/events", events.events, Key.WRITE),
+    Route("POST", "/events", events.add_events, Key.WRITE, writes=True),
+    Route("DELETE", "/events", events.delete_events, Key.WRITE, writes=True),
     Route("DELETE", "/users", writes.delete_user, Key.WRITE, writes=True),
     Route("GET", "/items", reads.item, Key.READ),
     Route("POST", "/items", writes.add_items, Key.WRITE, writes=True),

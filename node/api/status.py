@@ -40,6 +40,7 @@ class Status(TypedDict):
     nodes: int
     users: int
     ratings: int
+    events: int
     items: int
     links: int
     empty: bool
@@ -101,6 +102,7 @@ async def status(gateway: Gateway) -> Status:
         "nodes": len(peers.placement.running & peers.placement.placed),
         "users": sum(one.users for one in summaries),
         "ratings": sum(one.ratings for one in summaries),
+        "events": sum(one.events for one in summaries),
         "items": sum(one.items for one in summaries),
         "links": sum(one.links for one in summaries),
         "empty": (complete or heard_from_all) and all(report.empty for report in reports.values()),

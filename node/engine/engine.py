@@ -173,8 +173,9 @@ class Engine(Parts):
         overlay, users, served = self.overlay, self.users.users, self.ownership.served
         own = users.slots_in(served)
         return Summary(
-            users=int(np.count_nonzero(users.length[own])),
+            users=int(np.count_nonzero(users.length[own] + users.events[own])),
             ratings=int(users.length[own].sum()),
+            events=int(users.events[own].sum()),
             items=int(np.count_nonzero(self.items.items.raters[self.items.items.slots_in(served)])),
             links=int(users.links[own].sum()),
             pending=overlay.pending,

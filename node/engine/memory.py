@@ -236,4 +236,4 @@ class MemoryCluster:
         ratings = {o: (it, it.values()) for o in owners if (it := self._ratings.get(o))}
         links = {o: (sorted(to), [1.0] * len(to)) for o in owners if (to := self._links.get(o))}
         records = [self._records[owner] for owner in owners if owner in self._records]
-        return UserSnapshot.of(owners, ratings, links, records)
+        return UserSnapshot.of(owners, ratings, links, records, {})

@@ -13,7 +13,7 @@ from node.friends.trust import TrustRule
 from node.server.ingest import Ingest
 from node.server.owner import Owner, peer_deadline
 from node.storage.database import Database
-from node.storage.messages import Write
+from node.storage.messages import ARRIVAL, Write
 from node.storage.rows import ERASED, LEARNED, LINK, RATING, TICKET
 from node.storage.store import Store
 from node.wire.errors import Conflict
@@ -55,7 +55,7 @@ class Friends:
         def read(db: Database) -> dict[str, list[tuple[str, float]]]:
             learned = {row[:2]: rule.trust(row[2]) for row in db.values(passing, LEARNED)}
             links, neutral = defaultdict(list), rule.trust(0)
-            for user, friend, _ in db.values(passing, LINK):
+            for user, friend, _, _ in db.values(passing, LINK):
                 links[user].append((friend, learned.get((user, friend), neutral)))
             return dict(links)
 
@@ -77,6 +77,7 @@ class Friends:
                 [TICKET, LEARNED, RATING],
                 [request.nonce, request.via, request.item],
                 [request.attempt, learned, request.rating],
+                [None, None, ARRIVAL],
             )
             await self._owner.write(write, deadline)
         return Redeemed(self._rule.trust(learned))

@@ -45,6 +45,7 @@ class Inspect(Request[Neighbourhood]):
 class Summary:
     users: Count
     ratings: Count
+    events: Count
     items: Count
     links: Count
     pending: Count

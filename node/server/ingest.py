@@ -20,7 +20,7 @@ from node.server.runner import Runner
 from node.server.scheduler import Scheduler
 from node.shard.snapshot import Record, UserSnapshot
 from node.storage.database import Database, Owners
-from node.storage.rows import ITEM, LINK, RATING
+from node.storage.rows import EVENT, ITEM, LINK, RATING
 from node.storage.store import Store
 
 _STABLE_PER_MEMBER = 0.06
@@ -215,9 +215,10 @@ class Ingest:
 
 def _snapshot(owners: Owners, db: Database) -> UserSnapshot:
     records = []
-    for item, _, text in db.values(owners, ITEM):
+    for item, _, text, _ in db.values(owners, ITEM):
         title, categories = orjson.loads(text)
         records.append(Record(item, title, tuple(categories)))
     names = [name for some in owners.values() for name in some or ()]
     names += [record.item for record in records]
-    return UserSnapshot.of(names, db.lists(owners, RATING), db.lists(owners, LINK), records)
+    ratings, links = db.lists(owners, RATING), db.lists(owners, LINK)
+    return UserSnapshot.of(names, ratings, links, records, db.counts(owners, EVENT))

@@ -75,7 +75,8 @@ class Owner:
         home = {partitions_of(key_of(erase.user))}.intersection(erase.partitions)
         self.check(erase.partitions)
         if partitions := sorted(home.union(linking)):
-            columns: Any = ([field] * len(partitions) for field in (erase.user, ERASED, "", None))
+            tombstone = erase.user, ERASED, "", None, None
+            columns: Any = ([field] * len(partitions) for field in tombstone)
             await self.write(Write(erase.sent, partitions, *columns), deadline)
         return Done()
 

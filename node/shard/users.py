@@ -67,6 +67,7 @@ class OwnUsers(Users):
         self.edits = np.zeros(1, np.int64)  # roughly, the ratings ever added, changed or deleted
         self.friends = np.full(1, None, object)  # keys
         self.links = np.zeros(1, np.int32)
+        self.events = np.zeros(1, np.int32)
         self.rated_at = np.zeros(1, np.int64)  # on `UserShard.clock`, like the next
         self.linked_at = np.zeros(1, np.int64)
 
@@ -114,10 +115,14 @@ class UserShard:
             known = self.items.find(batch.items)
             self.items.name[known[known != NOBODY]] = objects(snapshot.item_names)[known != NOBODY]
         self._relink(batch.users, snapshot.friends)
+        recounted = snapshot.events != users.events[users.find(batch.users)]
+        slots = users.add(batch.users[recounted])
+        users.events[slots] = snapshot.events[recounted]
         slots = users.present(batch.users)
         if (users.length[slots] == 0).any():
             self.removed_at = self.clock
-            self.profiles.remove(slots[(users.length[slots] == 0) & (users.links[slots] == 0)])
+            rows = users.length[slots] + users.links[slots] + users.events[slots]
+            self.profiles.remove(slots[rows == 0])
 
     def count_as_new(self, partitions: Bools) -> None:
         """The ratings that were loaded for these partitions have never been learned from."""

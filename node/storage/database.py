@@ -15,10 +15,10 @@ from node.storage import schema
 from node.storage.migration import upgrade_database
 from node.storage.rows import (
     ERASED,
+    ITEM,
     LEARNED,
     LINK,
     RATING,
-    TICKET,
     Digest,
     Pseudonym,
     Row,
@@ -31,7 +31,7 @@ _AT_ONCE = 128
 """Rows in one statement. Each statement must win the interpreter's lock back from other threads."""
 _LIVING = "AND kind = {:d} AND value IS NOT NULL"
 _OWNERS = "owner IN (SELECT value FROM json_each(:owners))"
-_OF_USER = f"owner = :user AND kind > {ERASED} AND kind <= {TICKET}"
+_OF_USER = f"owner = :user AND kind NOT IN ({ERASED}, {ITEM})"
 _TO_USER = f"key = :user AND {INDEXED}"
 # The product makes the sum tell {1, 4} from {2, 3}; each term is below 2^40, so it cannot overflow.
 _DIGEST = "count(*), coalesce(sum((stamp % 2147483629) * (stamp % 2147483587) % 1099511627689), 0)"
@@ -109,7 +109,7 @@ class Database:
             most = len(part) - len(part) % _AT_ONCE
             if most:
                 fields = chain.from_iterable(part[:most])
-                blocks = zip(*[fields] * (6 * _AT_ONCE), strict=True)
+                blocks = zip(*[fields] * (7 * _AT_ONCE), strict=True)
                 self._db.executemany(_upsert(table, _AT_ONCE), blocks)
             self._db.executemany(_upsert(table, 1), part[most:])
             owners = {row[1] for row in part if row[2] != ERASED}
@@ -120,12 +120,20 @@ class Database:
         """Those stamped above `after`, tombstones included."""
         return self._select("*", owners, "AND stamp > :after", after=after)
 
-    def values(self, owners: Owners, kind: int) -> list[tuple[str, str, Any]]:
-        """(owner, key, value) of the living rows of one kind, each owner's together."""
-        return self._select("owner, key, value", owners, _LIVING.format(kind))
+    def later_than(self, owners: Owners, time: float) -> list[Row]:
+        return self._select("*", owners, "AND time > :time", time=time)
+
+    def values(self, owners: Owners, kind: int) -> list[tuple[str, str, Any, float | None]]:
+        """(owner, key, value, time) of the living rows of one kind, each owner's together."""
+        return self._select("owner, key, value, time", owners, _LIVING.format(kind))
+
+    def counts(self, owners: Owners, kind: int) -> dict[str, int]:
+        """How many living rows of one kind each owner has."""
+        rest = f"{_LIVING.format(kind)} GROUP BY owner"
+        return dict(self._select("owner, count(*)", owners, rest))
 
     def lists(self, owners: Owners, kind: int) -> dict[str, tuple[list[str], list[Any]]]:
-        """The same as each owner's keys and values, the numbers to 15 digits. It is far quicker."""
+        """Each owner's keys and values, the numbers to 15 digits. It is quicker than `values`."""
         both = "json_array(json_group_array(key), json_group_array(value))"
         found = self._select(f"owner, {both}", owners, f"{_LIVING.format(kind)} GROUP BY owner")
         return {owner: tuple(orjson.loads(text)) for owner, text in found}
@@ -240,9 +248,10 @@ class Database:
 @cache
 def _upsert(table: str, count: int) -> str:
     return (
-        f"INSERT INTO {table} VALUES {','.join(['(?,?,?,?,?,?)'] * count)} "
+        f"INSERT INTO {table} VALUES {','.join(['(?,?,?,?,?,?,?)'] * count)} "
         "ON CONFLICT (partition, owner, kind, key) "
-        "DO UPDATE SET value = excluded.value, stamp = excluded.stamp WHERE excluded.stamp > stamp"
+        "DO UPDATE SET value = excluded.value, stamp = excluded.stamp, time = excluded.time "
+        "WHERE excluded.stamp > stamp"
     )
 
 

@@ -1,15 +1,21 @@
 """What nodes ask of one another's storage."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
-from node.storage.rows import Digest, Kind, Row, Value
+from pydantic import Field
+
+from node.storage.rows import Digest, Kind, Row, Seconds, Value
 from node.wire.codec import Done, Request
 from node.wire.fields import Number, Partition, Stamp, same_length
+
+ARRIVAL = -1.0
+"""In place of a time in a `Write`: the owner is to use its own clock."""
 
 
 @dataclass(frozen=True)
 class Write(Request[Done]):
-    """To the owner, which stamps the rows and answers after two commits. Later entries win."""
+    """To the owner, which stamps the rows and answers after two commits."""
 
     writes = True
     sent: Stamp
@@ -19,9 +25,10 @@ class Write(Request[Done]):
     kinds: list[Kind]
     keys: list[str]
     values: list[Value]
+    times: list[Seconds | Annotated[float, Field(ge=ARRIVAL, le=ARRIVAL)] | None]
 
     def __post_init__(self) -> None:
-        same_length(self.partitions, self.owners, self.kinds, self.keys, self.values)
+        same_length(self.partitions, self.owners, self.kinds, self.keys, self.values, self.times)
 
 
 @dataclass(frozen=True)
@@ -51,8 +58,8 @@ class Copy(Request[Copied]):
 
 @dataclass(frozen=True)
 class Values:
-    rows: list[tuple[str, str, Number | str]]
-    """(owner, key, value)"""
+    rows: list[tuple[str, str, Number | str, Seconds | None]]
+    """(owner, key, value, time)"""
 
 
 @dataclass(frozen=True)

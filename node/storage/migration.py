@@ -1,8 +1,8 @@
 """Opens folders of storage format 1.
 
-It had one table of rows, and kept a deleted user's id in the tombstone. The rows move a partition
-at a time, in the same file and each in one transaction, so a migration needs little room and goes
-on from wherever it was stopped.
+It had one table of rows and no times, and kept a deleted user's id in the tombstone. The rows move
+a partition at a time, in the same file and each in one transaction, so a migration needs little
+room and goes on from wherever it was stopped.
 """
 
 import logging
@@ -43,8 +43,9 @@ def upgrade_database(db: sqlite3.Connection, merge: Callable[[list[Row]], object
         old = f"FROM rows WHERE partition = {partition}"
         db.execute("BEGIN")
         with db:
-            db.execute(f"INSERT INTO {table_of(partition)} SELECT * {old} AND kind != {ERASED}")
-            tombstones = db.execute(f"SELECT * {old} AND kind = {ERASED}").fetchall()
+            untimed = f"SELECT *, NULL {old}"
+            db.execute(f"INSERT INTO {table_of(partition)} {untimed} AND kind != {ERASED}")
+            tombstones = db.execute(f"{untimed} AND kind = {ERASED}").fetchall()
             # Format 1 kept the links to a deleted user. At the tombstone's own stamp they stay.
             db.executemany(
                 f"UPDATE {table_of(partition)} SET stamp = max(stamp, ?) "

@@ -21,6 +21,7 @@ from node.concurrency.tasks import Tasks, attempt
 from node.storage.database import Owners
 from node.storage.messages import Copied, Copy, Write
 from node.storage.rows import ERASED, LEARNED, LINK, Row, anonymised, check_rows
+from node.storage.stamping import earliest_given_time, stamped_rows
 from node.storage.store import Store
 from node.wire.errors import Refusal, Unavailable, Unwritable
 
@@ -55,6 +56,8 @@ class Replication:
         self._sends: Batcher[tuple[str, int], list[Row], Copied]
         self._sends = Batcher(self._copy, tasks)
         self._highest = [0] * PARTITIONS
+        self._uncommitted: dict[int, tuple[set[int], list[Row]]] = {}
+        """The partitions and rows of each write that is stamped, but not yet stored here."""
         self._in_flight: Counter[str] = Counter()
         self._copies: set[asyncio.Task[Copied | Refusal]] = set()
         self.lagging: set[str] = set()
@@ -88,6 +91,7 @@ class Replication:
             await self._refuse_if_overtaken(write)
         # A second pass is needed only if another node has stamped rows here that we had not seen.
         for _ in range(2):
+            held = await self._rivals(write, partitions)
             check(partitions)
             self._check_fence(ratings)
             placement = peers.placement
@@ -95,8 +99,7 @@ class Replication:
                 raise Unwritable("too few holders are running to store two copies")
             peers.members.note_data()
             stamps = peers.clock.stamps(len(write.owners))
-            columns = write.partitions, write.owners, write.kinds, write.keys, write.values
-            rows = list(zip(*columns, stamps, strict=True))
+            rows = stamped_rows(write, stamps, round(time.time(), 3), held)
             if ERASED in write.kinds:
                 rows = anonymised(rows, self._store.pseudonym)
             for partition in partitions:
@@ -108,6 +111,21 @@ class Replication:
                 return
             peers.clock.observe(max(unseen))
         raise Unavailable("two nodes are answering for this user; try again")
+
+    async def _rivals(self, write: Write, partitions: set[int]) -> list[Row] | None:
+        """The rows whose times may be later than the write's, or None if it gives no time.
+
+        Nothing may be awaited between this and the write's stamps. The store answers in order, so a
+        commit that the query missed is still among the uncommitted.
+        """
+        if (earliest := earliest_given_time(write)) is None:
+            return None
+        owners = _owners(write)
+        rows = await self._store.run(lambda db: db.later_than(owners, earliest))
+        for theirs, pending in self._uncommitted.values():
+            if not partitions.isdisjoint(theirs):
+                rows += [row for row in pending if row[1] in owners.get(row[0], ())]
+        return rows
 
     def _check_fence(self, ratings: list[float]) -> None:
         """The commit must be queued before anything is awaited, or a vote could miss the rows."""
@@ -126,9 +144,7 @@ class Replication:
     async def _refuse_if_overtaken(self, write: Write) -> None:
         mine = set(zip(write.owners, write.kinds, write.keys, strict=True))
         users, pseudonym = set(write.owners), self._store.pseudonym
-        owners: dict[int, set[str]] = defaultdict(set)
-        for partition, owner in set(zip(write.partitions, write.owners, strict=True)):
-            owners[partition] |= {owner, pseudonym(owner)}
+        owners = {p: {*names, *map(pseudonym, names)} for p, names in _owners(write).items()}
         for partition, kind, key in zip(write.partitions, write.kinds, write.keys, strict=True):
             if kind in (LINK, LEARNED):
                 owners[partition].add(pseudonym(key))
@@ -158,7 +174,11 @@ class Replication:
             copies[task] = share
             self._copies.add(task)
             task.add_done_callback(self._copies.discard)
-        await self.commit(rows, epoch)
+        self._uncommitted[id(rows)] = partitions, rows
+        try:
+            await self.commit(rows, epoch)
+        finally:
+            del self._uncommitted[id(rows)]
 
         lacking = set(partitions) if placement.quorum > 1 else set()
         earlier: list[tuple[int, int]] = []
@@ -223,3 +243,10 @@ class Replication:
         self._peers.clock.observe(self._store.latest)
         self._on_commit(owners, len(rows))
         return [None] * len(batches)
+
+
+def _owners(write: Write) -> dict[int, set[str]]:
+    owners = defaultdict(set)
+    for partition, owner in set(zip(write.partitions, write.owners, strict=True)):
+        owners[partition].add(owner)
+    return owners

@@ -14,7 +14,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from node.arrays.keys import key_of, partitions_of
 from node.wire.codec import BadMessage
 from node.wire.fields import Number, Partition, Stamp
-from node.wire.limits import MAX_RATING
+from node.wire.limits import MAX_EVENT_VALUE, MAX_RATING, MAX_TIME
 
 # The kinds are part of the storage format.
 ERASED = 0
@@ -29,12 +29,20 @@ TICKET = 4
 """Key: a spent ticket's nonce. Value: which attempt spent it."""
 ITEM = 5
 """The owner is an item. No key. Value: its title and categories as JSON."""
+EVENT = 6
+"""Key: as `event_key` gives it. Value: a count or an amount."""
 
-Kind = Annotated[int, Field(ge=ERASED, le=ITEM)]
+Kind = Annotated[int, Field(ge=ERASED, le=EVENT)]
 Value = Number | str | None
 
-Row = tuple[Partition, str, Kind, str, Value, Stamp]
-"""(the owner's partition, owner, kind, key, value, stamp)"""
+Seconds = Annotated[float, Field(ge=0, le=MAX_TIME)]
+
+Row = tuple[Partition, str, Kind, str, Value, Stamp, Seconds | None]
+"""(the owner's partition, owner, kind, key, value, stamp, time)
+
+The time is when a rating was given or an event happened, if that is known. It plays no part in the
+merge rule.
+"""
 
 Digest = tuple[int, int]
 """Of a set of rows: how many, and a hash of their stamps."""
@@ -45,6 +53,16 @@ Pseudonym = Callable[[str], str]
 """Gives the keyed hash that a user's tombstone is filed under."""
 
 _RECORD = TypeAdapter(tuple[str | None, list[str]])
+
+
+def event_key(name: str, item: str) -> str:
+    """The name of an event's type holds no control character."""
+    return f"{name}\t{item}"
+
+
+def split_event_key(key: str) -> tuple[str, str]:
+    name, _, item = key.partition("\t")
+    return name, item
 
 
 def anonymised(rows: Iterable[Row], pseudonym: Pseudonym) -> list[Row]:
@@ -71,6 +89,8 @@ def check_rows(
 
 def _suits(kind: int, value: float | str) -> bool:
     if not isinstance(value, str):
+        if kind == EVENT:
+            return 0 <= value <= MAX_EVENT_VALUE
         return kind in (LINK, LEARNED) or (kind == RATING and abs(value) <= MAX_RATING)
     if kind != ITEM:
         return kind == TICKET

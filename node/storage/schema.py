@@ -27,7 +27,7 @@ NAMES = [table_of(partition) for partition in range(0, PARTITIONS, PER_TABLE)]
 def create_table(name: str) -> str:
     return f"""CREATE TABLE {name} (
         partition INTEGER NOT NULL, owner TEXT NOT NULL, kind INTEGER NOT NULL, key TEXT NOT NULL,
-        value, stamp INTEGER NOT NULL,
+        value, stamp INTEGER NOT NULL, time REAL,
         PRIMARY KEY (partition, owner, kind, key)
     ) WITHOUT ROWID"""
 

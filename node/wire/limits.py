@@ -38,5 +38,10 @@ MAX_DEADLINE = 300.0
 MAX_RATING = 1e6
 """Magnitude of either end of a scale. Derived state holds ratings as 32-bit floats."""
 
+MAX_EVENT_VALUE = 1e12
+
+MAX_TIME = 4_102_444_800
+"""Seconds from 1970 to 2100. A present time that is given in milliseconds by mistake exceeds it."""
+
 MAX_FRAME = 2**30
 """Bytes in one peer message."""

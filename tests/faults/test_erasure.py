@@ -109,6 +109,7 @@ def test_a_deleted_users_id_is_in_no_file_and_no_answer_even_after_a_node_that_w
     fans = [f"user-{number}" for number in range(30)]
     with rig.client() as client:
         store(client, {(leaver, "item-1"): 5, (leaver, "gone"): 1})
+        client.add_events([(leaver, "item-1", "view"), (leaver, "item-2", "purchase")])
         client.add_items([("item-1", "One", ["films"])])
         client.add_links([(fan, leaver) for fan in (*fans, "visitor", leaver)])
         client.add_links([(leaver, "user-0"), ("user-1", "user-2")])
@@ -125,6 +126,7 @@ def test_a_deleted_users_id_is_in_no_file_and_no_answer_even_after_a_node_that_w
         assert client.wait_until_settled(60).links == 1
         answers = [everything(client), *map(client.links, fans), *map(client.neighbours, fans)]
         assert leaver not in str(answers)
+        assert client.export("events").is_empty()
         until(lambda: not files_holding(rig.folder, leaver), 60)
 
         client.add_links([("visitor", leaver)])

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import node.server.node  # noqa: F401  (it defines every kind of request)
 from node.arrays.keys import key_of, partitions_of
 from node.storage.messages import Copy, Write
-from node.storage.rows import ERASED, ITEM, LINK, RATING
+from node.storage.rows import ERASED, EVENT, ITEM, LINK, RATING
 from node.wire.codec import BadMessage, Request, decode, encode
 from node.wire.signature import sign
 from tests.support.cluster import call
@@ -62,7 +62,7 @@ def test_only_a_holder_of_the_secret_is_obeyed(rig, ratings):
     node = rig.nodes[0]
     user = user_held_by(rig.nodes, node)
     order, other = (
-        encode(Write(1, [partitions_of(key_of(user))], [user], [RATING], ["new"], [value]))
+        encode(Write(1, [partitions_of(key_of(user))], [user], [RATING], ["new"], [value], [None]))
         for value in (None, 5.0)
     )
     stranger = signed(rig, "Write", other, secrets.token_hex(16))
@@ -85,6 +85,8 @@ def test_a_body_that_never_comes_is_not_waited_for(rig, ratings, secret, status)
         (1, RATING, 3.0),
         (0, RATING, "text"),
         (0, RATING, 1e300),
+        (0, EVENT, -1.0),
+        (0, EVENT, "text"),
         (0, LINK, "text"),
         (0, ERASED, 1.0),
         (0, ITEM, 1.0),
@@ -96,8 +98,8 @@ def test_rows_that_no_gateway_could_make_are_refused(rig, ratings, shift, kind, 
     node = rig.nodes[0]
     user = user_held_by(rig.nodes, node)
     row = partitions_of(key_of(user) + shift), user, kind, "key", value
-    assert send(rig, node, "Copy", encode(Copy([(*row, 1)]))) == 400
-    assert send(rig, node, "Write", encode(Write(1, *([field] for field in row)))) == 400
+    assert send(rig, node, "Copy", encode(Copy([(*row, 1, None)]))) == 400
+    assert send(rig, node, "Write", encode(Write(1, *([field] for field in (*row, None))))) == 400
     assert exported(rig.door) == ratings
 
 

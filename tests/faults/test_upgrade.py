@@ -61,7 +61,8 @@ def write_some_of_everything(client):
 
 
 def upgraded(before):
-    return before | {"settings": before["settings"] | {"max_rounds": 10**9}}
+    untimed = [row | {"time": None} for row in before["ratings"]]
+    return before | {"ratings": untimed, "settings": before["settings"] | {"max_rounds": 10**9}}
 
 
 @pytest.mark.parametrize("name", ["", "prod"])

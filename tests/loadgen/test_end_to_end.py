@@ -33,12 +33,15 @@ def test_evaluate_beats_the_baselines_and_leaves_its_training_ratings(
     assert client.status().ratings == report["train"]
 
 
-def test_an_export_restores_ratings_items_links_and_learned_trust(
+def test_an_export_restores_ratings_events_items_links_and_learned_trust(
     cluster, client, loadgen, tmp_path
 ):
     ids = ["=1+1", "007", "a,b", '"q"', "日本", "<b>", " padded "]
     client.configure(scale=[-10, 10], neighbours=7)
     client.add_ratings((user, item, len(user + item) / 3) for user in ids[1:] for item in ids)
+    client.add_ratings([("undated", "heat", 1, None)])
+    client.add_events((name, name, name, at or None, at / 7) for at, name in enumerate(ids))
+    client.record("now", "heat")
     client.add_items((item, f"@{item}", ["x|y", item]) for item in ids)
     client.add_items([("untitled", None, []), ("heat", "Heat, 1995", [])])
     client.add_links([(ids[0], ids[1]), (ids[1], ids[2]), (ids[4], ids[0], 0.1 + 0.2)])
@@ -46,17 +49,39 @@ def test_an_export_restores_ratings_items_links_and_learned_trust(
     client.feedback(client.ask(ids[0], "x|y").ticket, 3.3)
 
     def everything():
-        frames = (client.export(kind) for kind in ("ratings", "links", "items"))
+        frames = (client.export(kind) for kind in ("ratings", "links", "items", "events"))
         return [sorted(frame.rows()) for frame in frames], client.settings()
 
     before = everything()
     assert before[0][1][1][2] is not None
     files = [tmp_path / name for name in ("ratings.csv", "links.csv", "items.csv")]
     rest = "--trust", files[1], "--items", files[2], "--cluster", cluster.url
+    rest += "--events", tmp_path / "events.csv"
     assert loadgen("export", files[0], *rest)[0] == 0
     assert loadgen("reset", "--yes", "--cluster", cluster.url)[0] == 0
     assert loadgen("load", "--ratings", files[0], *rest, "--wait")[0] == 0
     assert everything() == before
+
+
+@pytest.mark.parametrize("with_ratings_file", [False, True])
+def test_a_cluster_of_events_alone_is_restored(
+    cluster, client, loadgen, tmp_path, with_ratings_file
+):
+    client.configure(neighbours=7)
+    client.record("u", "i", "purchase", time=5)
+    rest = "--events", tmp_path / "events.csv", "--cluster", cluster.url
+    ratings = [tmp_path / "ratings.csv"] * with_ratings_file
+    assert loadgen("export", *ratings, *rest)[0] == 0
+    client.reset()
+    assert loadgen("load", *(f"--ratings={path}" for path in ratings), *rest)[0] == 0
+    assert client.export("events").rows() == [("u", "i", "purchase", 5, 1)]
+    assert client.settings()["neighbours"] == 7
+
+
+def test_a_file_without_times_invents_none(cluster, client, loadgen, tmp_path):
+    (tmp_path / "r.csv").write_text("user,item,rating\nu,i,3\n")
+    assert loadgen("load", "--ratings", tmp_path / "r.csv", "--cluster", cluster.url)[0] == 0
+    assert client.export().rows() == [("u", "i", 3, None)]
 
 
 def test_a_file_and_json_give_the_same_answers(cluster, client, loadgen, tmp_path):

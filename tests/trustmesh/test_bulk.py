@@ -1,4 +1,5 @@
 import threading
+from datetime import UTC, date, datetime
 
 import numpy as np
 import pandas as pd
@@ -45,7 +46,7 @@ def test_every_form_of_rows_sends_the_same(proxy, client, rows):
         ([("u", "i", True)], "row 0: True is not a valid rating"),
         ([("u", "i", "4")], "row 0: '4' is not a valid rating"),
         ([(196.0, "i", 4)], "row 0: 196.0 is not a valid user"),
-        ([("u", "i")], r"row 0: expected \(user, item, rating\)"),
+        ([("u", "i")], r"row 0: expected \(user, item, rating, time\)"),
         (("u", "i", 4), "row 0: expected"),
         (pl.DataFrame(COLUMNS).drop("item"), "no column 'item'"),
         (pl.DataFrame(COLUMNS).cast({"user": pl.Float64}), "'user' holds Float64"),
@@ -75,7 +76,7 @@ def test_any_id_survives_both_ways(cluster, client):
     # The examples add up, since a reset and an export for each would take most of the time.
     stored = {}
     check()
-    assert {(user, item): rating for user, item, rating in client.export().rows()} == stored
+    assert {(user, item): rating for user, item, rating, _ in client.export().rows()} == stored
 
 
 @pytest.mark.parametrize("user", ["", "a\0b"])
@@ -83,6 +84,30 @@ def test_text_that_is_no_id_reaches_the_server_unchanged_and_is_refused(proxy, u
     with pytest.raises(trustmesh.Invalid, match="row 0: user: an id is text"):
         Client(proxy.url).add_ratings([(user, "i", 3)])
     assert proxy.requests[0].body[0]["user"] == user
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        [1706659200, None],
+        ["2024-01-31T01:00+01:00", None],
+        [datetime(2024, 1, 31), None],
+        [datetime(2024, 1, 31, tzinfo=UTC), None],
+        [date(2024, 1, 31), None],
+    ],
+)
+@pytest.mark.parametrize("form", [pl.DataFrame, pd.DataFrame, lambda it: pl.DataFrame(it).rows()])
+def test_every_form_of_times_is_stored_the_same(client, form, times):
+    client.add_events(form({"user": [1, 1], "item": [1, 2], "type": ["a", "a"], "time": times}))
+    assert [(it.item, it.time) for it in client.events(1)] == [("2", None), ("1", 1706659200)]
+
+
+def test_rows_without_the_time_column_are_as_of_now_and_a_bad_time_names_its_row(client):
+    client.add_ratings([("now", "i", 3)])
+    client.add_ratings([("unknown", "i", 3, None)])
+    assert client.export().drop_nulls()["user"].to_list() == ["now"]
+    with pytest.raises(trustmesh.BadArgument, match="row 1: 'soon' is not a valid time"):
+        client.add_ratings([("u", "i", 3, 5), ("u", "j", 3, "soon")])
 
 
 def test_optional_fields_round_trip(client):
@@ -163,7 +188,7 @@ def test_a_refusal_says_where_its_batch_starts(proxy, client):
     with pytest.raises(trustmesh.Invalid, match=r"starts at row 3: row 1: rating 9\S* is off the"):
         Client(proxy.url, batch_size=3, in_flight=1).add_ratings(rows)
     assert len(proxy.requests) == 2
-    assert sorted(client.export().rows()) == rows[:3]
+    assert sorted(client.export().drop("time").rows()) == rows[:3]
 
 
 def test_keep_going_keeps_failed_rows_but_not_mistakes(proxy, client):

@@ -10,6 +10,7 @@ const TOTALS = {
   nodes: "Nodes",
   users: "Users",
   ratings: "Ratings",
+  events: "Events",
   items: "Rated items",
   links: "Declared links",
   rounds: "Gossip rounds",

@@ -7,7 +7,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from loadgen.data import workbooks
-from loadgen.data.export import write_items, write_links, write_ratings
+from loadgen.data.events import read_events
+from loadgen.data.export import write_events, write_items, write_links, write_ratings
 from loadgen.data.files import read_items, read_links, read_ratings
 from loadgen.errors import UserError
 
@@ -46,6 +47,22 @@ def test_ratings_read_back_exactly(path, ratings):
 
 
 @settings(max_examples=50)
+@given(
+    st.dictionaries(
+        st.tuples(IDS, IDS, IDS),
+        st.tuples(st.none() | st.floats(0, 4e9), st.floats(0, 1e12)),
+        max_size=6,
+    )
+)
+def test_events_read_back_exactly(path, events):
+    rows = [(*key, *rest) for key, rest in events.items()]
+    names = "user", "item", "type", "time", "value"
+    write_events(path, [[dict(zip(names, row, strict=True)) for row in rows]])
+    assert read_events(path).rows() == rows
+    assert_no_formula(path, ["user", "item", "type"])
+
+
+@settings(max_examples=50)
 @given(st.dictionaries(st.tuples(IDS, IDS), st.none() | NUMBERS, max_size=6))
 @example({("user", "friend"): None})
 def test_links_read_back_exactly(path, links):
@@ -76,7 +93,7 @@ def test_more_rows_than_a_sheet_holds_are_refused(tmp_path, monkeypatch):
 def test_an_ordinary_export_is_plain_csv(tmp_path):
     path = tmp_path / "out.csv"
     write_ratings(path, [[ROW]])
-    assert path.read_text() == "user,item,rating\na,x,4.0\n"
+    assert path.read_text() == "user,item,rating,time\na,x,4.0,\n"
 
 
 @pytest.mark.parametrize("header", ["user,item,rating\n", '"user","item","rating"\n', ""])

@@ -82,6 +82,7 @@ def test_the_last_rating_of_a_pair_counts_and_stands_where_it_stood(file):
     ("later", "earlier"),
     [
         ("1000000000", "999999999"),
+        ("1706702400001", "1706702400000"),
         ("2024-02-01", "2024-01-31 23:59"),
         ("2024-01-01T11:00:00Z", "2024-01-01T12:00:00.5+02:00"),
         ("01/02/2024", "13/01/2024"),
@@ -98,11 +99,17 @@ def test_with_times_the_latest_rating_counts(file, header, later, earlier):
     assert "time" in ratings.frame.columns
 
 
+def test_a_blank_time_is_unknown_and_stops_the_reading_only_where_it_would_decide(file):
+    assert read_ratings(file(TIMED + "a,x,5,\na,y,1,70\n")).frame["time"].to_list() == [None, 70]
+    with pytest.raises(UserError, match=r"line 2: .*--columns time=-"):
+        read_ratings(file(TIMED + "a,x,5,\na,x,1,70\n"))
+
+
 def test_of_equal_times_the_last_row_counts(file):
     assert read_ratings(file(TIMED + "a,x,5,70\na,x,1,70\n")).frame.rows() == [("a", "x", 1, 70)]
 
 
-@pytest.mark.parametrize("time", ["01/02/2024", "01/02/24", "", "soon", "inf"])
+@pytest.mark.parametrize("time", ["01/02/2024", "01/02/24", "soon", "inf", "-5"])
 def test_a_doubtful_time_stops_the_reading_only_where_it_would_decide(file, time):
     ratings = read_ratings(file(f"{TIMED}a,x,5,{time}\na,y,1,2024-01-20\n"))
     assert ratings.frame.columns == ["user", "item", "rating"]

@@ -37,6 +37,12 @@ def test_every_rating_is_in_exactly_one_part(protocol):
     assert sorted(parts.train.rows() + parts.test.rows()) == sorted(ROWS)
 
 
+def test_last_hides_each_users_latest_row_and_of_equals_the_last():
+    frame = RATINGS.frame.with_columns(pl.col("time") // 1e7)
+    latest = {row[0]: row for row in sorted(frame.rows(), key=lambda row: row[3])}
+    assert sorted(split(Ratings(frame, "", (1, 5)), "last").test.rows()) == sorted(latest.values())
+
+
 def test_temporal_hides_the_newest_fifth():
     parts = split(RATINGS, "temporal")
     assert parts.test.height == 60

@@ -29,7 +29,7 @@ def test_a_json_number_is_the_same_id_as_its_text_and_zeros_count(http, client):
         "stored": 3
     }
     assert http("POST", "/ratings", [row(196.0, 1, 2)]).status == 200
-    assert http("GET", "/ratings?user=196").json()["ratings"] == [{"item": "1", "rating": 2}]
+    assert client.ratings("196") == {"1": 2}
     assert (client.ratings("007"), client.ratings(7)) == ({"i": 3}, {"j": 3})
 
 
@@ -140,7 +140,9 @@ def test_deleting_a_user_keeps_an_item_of_the_same_id(client):
 
 
 def test_an_export_comes_in_pages_that_hold_each_row_once(client):
-    rows = {(str(user), str(item), 1.0 + item % 5) for user in range(500) for item in range(60)}
+    rows = {
+        (str(user), str(item), 1.0 + item % 5, item) for user in range(500) for item in range(60)
+    }
     client.add_ratings(rows)
     pages = list(client.export_pages())
     assert len(pages) > 1
@@ -183,7 +185,7 @@ def test_live_data_and_an_evaluation_never_mix(cluster, client):
         evaluator.rate("v", "i", 1)
         with pytest.raises(Conflict, match="loadgen reset"):
             client.rate("u", "j", 5)
-        assert client.export().rows() == [("v", "i", 1)]
+        assert client.export().drop("time").rows() == [("v", "i", 1)]
         client.reset()
         with pytest.raises(Conflict, match="has been reset"):
             evaluator.rate("v", "i", 1)

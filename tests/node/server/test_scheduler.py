@@ -38,7 +38,7 @@ class LoneNode:
 
     async def take_in(self, users):
         ratings = {user: (it, it.values()) for user in users if (it := self.profiles.get(user))}
-        await self.runner.do(self.engine.take_in, UserSnapshot.of(users, ratings, {}, []))
+        await self.runner.do(self.engine.take_in, UserSnapshot.of(users, ratings, {}, [], {}))
         self.scheduler.wake()
 
     async def knows(self, item):

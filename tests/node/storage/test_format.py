@@ -50,6 +50,7 @@ def test_format_1_opens_whole(tmp_path):
         assert (member.id, client.status().epoch) == ("0123456789ab", "7")
         assert (client.settings()["scale"], client.settings()["neighbours"]) == ([0, 10], 30)
         assert (client.ratings("ann"), client.ratings("zoë")) == ({"dune": 9.5}, {"dune": 0})
+        assert client.export()["time"].to_list() == [None, None]
         assert next(client.export_pages("links")) == [
             {"user": "user-306", "friend": "zoë", "learned": None},
             {"user": "ann", "friend": "zoë", "learned": 0.25},

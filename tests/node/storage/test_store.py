@@ -9,7 +9,7 @@ from tests.support.faults import files_holding
 
 
 def rating(item, stamp):
-    return 0, "user", RATING, item, 3.0, stamp
+    return 0, "user", RATING, item, 3.0, stamp, None
 
 
 @pytest.fixture
@@ -62,8 +62,10 @@ async def test_damage_met_while_running_voids_all_that_was_fetched_before_it(sto
 
 async def test_lists_hold_the_living_rows_of_each_owner_whatever_their_text(store):
     values = {'"\\\n': 1 / 3, "[1]": -1e6, "007": 1e-20, "日本 🎬": 4.0}
-    rows = [(0, "u", RATING, key, value, 1) for key, value in (values | {"gone": None}).items()]
-    await store.merge([*rows, (0, "nobody", RATING, "gone", None, 1)], 0)
+    rows = [
+        (0, "u", RATING, key, value, 1, None) for key, value in (values | {"gone": None}).items()
+    ]
+    await store.merge([*rows, (0, "nobody", RATING, "gone", None, 1, None)], 0)
     lists = await store.run(lambda db: db.lists({0: None}, RATING))
     assert list(lists) == ["u"]
     assert dict(zip(*lists["u"], strict=True)) == pytest.approx(values, rel=1e-14, abs=0)
