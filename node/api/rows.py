@@ -1,14 +1,17 @@
 """Reading and writing stored rows at their owners, for the routes of every kind of row."""
 
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from typing_extensions import TypedDict
 
-from node.api.gateway import Gateway, raised
+from node.api.gateway import SECONDS, Gateway, raised
 from node.arrays.keys import key_of, keys_of, partitions_of
 from node.storage.messages import Read, Write
 from node.storage.rows import Value
+from node.wire.errors import Refusal, Unavailable
 
 Living = tuple[str, str, Any, float | None]
 """(owner, key, value, time)"""
@@ -37,14 +40,41 @@ async def write(
 ) -> None:
     """Return once two nodes have committed every row."""
     hashed, columns = keys_of(owners), (owners, kinds, keys, values, times or [None] * len(owners))
+    peers, deadline = gateway.peers, time.monotonic() + SECONDS
+    if len(owners) == 1:
+        epoch, row = (
+            peers.config.epoch,
+            (partitions_of(key_of(owners[0])), *(c[0] for c in columns)),
+        )
+        if await gateway.together(_try_together, owners[0], (epoch,), row):
+            return
+        if epoch != peers.config.epoch:
+            raise Unavailable("the cluster is being reset")
 
     def request_for(at: Any) -> Write:
         positions = at.tolist()
         chosen: Any = ([column[p] for p in positions] for column in columns)
-        return Write(gateway.peers.clock.now(), partitions_of(hashed[at]).tolist(), *chosen)
+        return Write(peers.clock.now(), partitions_of(hashed[at]).tolist(), *chosen)
 
-    for _, result in await gateway.scatter(hashed, request_for):
+    for _, result in await gateway.scatter(hashed, request_for, deadline - time.monotonic()):
         raised(result)
+
+
+async def _try_together(gateway: Gateway, rows: list[tuple[Any, ...]], epoch: int) -> list[bool]:
+    """Send several callers' single rows to their owner, and say whether they are stored.
+
+    There is one attempt. After a refusal each caller goes on alone, so that it gets its own error,
+    and so that the row of one that has gone away is not sent again.
+    """
+    peers = gateway.peers
+    holders = peers.placement.live_holders[rows[0][0]]
+    if holders and epoch == peers.config.epoch:
+        columns: Any = map(list, zip(*rows, strict=True))
+        with suppress(Refusal):
+            request = Write(peers.clock.now(), *columns)
+            await peers.call(holders[0], request, time.monotonic() + SECONDS)
+            return [True] * len(rows)
+    return [False] * len(rows)
 
 
 async def delete(gateway: Gateway, owner: str, rows: Sequence[tuple[int, str]]) -> Deleted:

@@ -1,5 +1,7 @@
 """Storing, reading and deleting rows."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -31,6 +33,15 @@ def test_a_json_number_is_the_same_id_as_its_text_and_zeros_count(http, client):
     assert http("POST", "/ratings", [row(196.0, 1, 2)]).status == 200
     assert client.ratings("196") == {"1": 2}
     assert (client.ratings("007"), client.ratings(7)) == ({"i": 3}, {"j": 3})
+
+
+def test_single_writes_that_come_together_are_each_stored_or_refused(http, client):
+    rows = [row(number % 7, number, 1 + number % 6) for number in range(300)]
+    with ThreadPoolExecutor(30) as pool:
+        statuses = list(pool.map(lambda one: http("POST", "/ratings", [one]).status, rows))
+    assert statuses == [400 if one["rating"] == 6 else 200 for one in rows]
+    expected = [(str(u), str(i), r) for u, i, r in map(dict.values, rows) if r < 6]
+    assert sorted(client.export().drop("time").rows()) == sorted(expected)
 
 
 def test_every_server_answers_for_every_user(cluster, client):
