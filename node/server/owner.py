@@ -108,6 +108,8 @@ class Owner:
         runner = self._ingest.runner
         if isinstance(request, Feed):
             self._ingest.arrivals.note_rows(request.rating_count)
+            if request.changes.erased_users is not None:
+                self._ingest.note_erasure()
         try:
             return await runner.run(runner.engine.handle(request), deadline, request.light)
         finally:

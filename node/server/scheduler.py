@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from node.cluster.peers import Peers
+from node.cluster.placement import Placement
 from node.cluster.retry import LONGEST_PAUSE
 from node.concurrency.tasks import Tasks
 from node.engine.feeds import Feed
@@ -122,21 +123,22 @@ class Scheduler:
             feeds = engine.feeds.compose(time.monotonic())
             return feeds, engine.learning_busy, engine.learning.in_bulk_fit
 
+        placement = self._peers.placement
         feeds, busy, bulk = await self._run(turn())
         self._changes += 1
         if feeds:
             self._turns.spend()
         for node, feed in feeds.items():
-            self._tasks.start(self._send(node, feed))
+            self._tasks.start(self._send(node, feed, placement))
         if not busy:
             self._on_idle()
         members = len(self._peers.placement.running)
         await asyncio.sleep(_GATHER * (not bulk) + _GATHER_PER_MEMBER * members)
         return _RETRY if busy else _IDLE
 
-    async def _send(self, node: str, feed: Feed) -> None:
+    async def _send(self, node: str, feed: Feed, placement: Placement) -> None:
         """A feed that is not taken is queued again, and goes out with whatever is new by then."""
-        peers, placement = self._peers, self._peers.placement
+        peers = self._peers
         deadline = time.monotonic() + BACKGROUND_SECONDS
         try:
             taken = await peers.try_call(node, feed, deadline, placement)
@@ -194,17 +196,20 @@ class Scheduler:
 
         replies = None
         while True:
+            placement = self._peers.placement
             done, result, took = await self._runner.do(step, replies)
             await self._make_way(took)
             if done:
                 return result
-            replies = await self._call(result) if result else {}
+            replies = await self._call(result, placement) if result else {}
 
-    async def _call(self, requests: Mapping[str, Request[Any]]) -> dict[str, Any]:
+    async def _call(
+        self, requests: Mapping[str, Request[Any]], placement: Placement
+    ) -> dict[str, Any]:
         """The replies of all but stragglers, who are not asked again until they have answered."""
         started = time.monotonic()
         calls = {
-            self._tasks.start(self._timed_call(node, request)): node
+            self._tasks.start(self._timed_call(node, request, placement)): node
             for node, request in requests.items()
             if node not in self._overdue
         }
@@ -219,11 +224,11 @@ class Scheduler:
         replies = {node: call.result() for call, node in calls.items() if call not in pending}
         return {node: reply for node, reply in replies.items() if reply is not None}
 
-    async def _timed_call(self, node: str, request: Request[Any]) -> object:
-        peers, started = self._peers, time.monotonic()
+    async def _timed_call(self, node: str, request: Request[Any], placement: Placement) -> object:
+        started = time.monotonic()
         try:
-            reply = await peers.try_call(
-                node, request, started + BACKGROUND_SECONDS, peers.placement
+            reply = await self._peers.try_call(
+                node, request, started + BACKGROUND_SECONDS, placement
             )
         finally:
             self._overdue.discard(node)
