@@ -87,7 +87,8 @@ def send(
     """Store what is given, with progress, and count each kind. Repeating it changes nothing."""
     stored = {}
     if ratings is not None and "time" not in ratings.columns:
-        ratings = ratings.with_columns(time=pl.lit(None, pl.Float64))  # or they would be as of now
+        # Without a null time, a rating would get the time of its arrival.
+        ratings = ratings.with_columns(time=pl.lit(None, pl.Float64))
     for kind, rows, add in (
         ("items", items, client.add_items),
         ("links", links, client.add_links),

@@ -14,7 +14,7 @@ from loadgen.errors import UserError
 from node.wire.limits import MAX_EVENT_VALUE
 
 MAX_TYPES = 100
-"""A column with more different values than this holds something else than types."""
+"""A column with more different values is taken for the types only if it is called `type`."""
 _KEY = "user", "item", "type"
 
 
@@ -30,6 +30,8 @@ def read_events(
     rows.frame = rows.frame.with_columns(**absent)
     rows.check_ids("user", "item")
     rows.flag(is_bad_id(pl.col("type")), f"the type {{}} {BAD_ID}", "type")
+    grouped = pl.col("value").str.contains(r"^[1-9]\d{0,2},\d{3}$")
+    rows.flag(grouped, "the comma in the value {} could mark thousands or decimals", "value")
     rows.parse_numbers("value", optional=True)
     outside = ~pl.col("value").is_between(0, MAX_EVENT_VALUE)
     rows.flag(outside, f"the value {{}} is not from 0 to {MAX_EVENT_VALUE:,.0f}", "value")
@@ -43,7 +45,9 @@ def read_events(
     filled = rows.frame.with_columns(
         pl.col("type").replace("", default), pl.col("value").fill_null(1)
     )
-    _note_types(rows, filled["type"])
+    if "type" not in (columns or "") and "type" not in rows.header:
+        _check_types(rows.name, filled["type"])
+    rows.notes += _describe_types(filled["type"])
     events = filled.group_by(_KEY, maintain_order=True).agg(
         pl.col("time").max(), pl.col("value").sum().clip(upper_bound=MAX_EVENT_VALUE)
     )
@@ -54,12 +58,15 @@ def read_events(
     return events
 
 
-def _note_types(rows: Rows, types: pl.Series) -> None:
-    counts = types.value_counts().sort("count", "type", descending=[True, False])
-    if counts.height > MAX_TYPES:
+def _check_types(name: str, types: pl.Series) -> None:
+    if (count := types.n_unique()) > MAX_TYPES:
         raise UserError(
-            f"{rows.name} would have {counts.height:,} types of event, such as {shown(types[0])}; "
-            "name the right column with --columns type=NAME, or none with --columns type=-"
+            f"{name} would have {count:,} types of event, such as {shown(types[0])}; "
+            "name their column with --columns type=NAME, or none with --columns type=-"
         )
-    if listed := [f"{count:,} {shown(name)}" for name, count in counts.head(8).rows()]:
-        rows.notes.append(f"types: {', '.join(listed)}{', …' * (counts.height > 8)}")
+
+
+def _describe_types(types: pl.Series) -> list[str]:
+    counts = types.value_counts().sort("count", "type", descending=[True, False])
+    listed = [f"{count:,} {shown(name)}" for name, count in counts.head(8).rows()]
+    return [f"types: {', '.join(listed)}{', …' * (counts.height > 8)}"] if listed else []

@@ -120,7 +120,7 @@ def _keep_latest(rows: Rows) -> int:
         raise UserError(
             f"{rows.name}, {rows.unit} {line}: this pair is rated again, and its time "
             f"{shown(text.filter(line=line)['time'][0])} does not tell which counts; write dates "
-            "as 2024-01-31, or let the last row count with --columns time=-"
+            "as 2024-01-31, from 1970 on, or let the last row count with --columns time=-"
         )
     ordered = repeated.sort("time", maintain_order=True)
     duplicates = rows.keep_last(ordered, key, "a pair's latest rating counts")

@@ -200,8 +200,8 @@ def _by_position(
             )
     elif kind is RATINGS and fourth and _DATE.match(fourth[0]):
         extra = {"time": 3}
-    elif kind is EVENTS and not chosen:
-        extra = _event_columns(data, width)
+    elif kind is EVENTS:
+        extra = _event_columns(data, width, chosen)
     elif kind is LINKS and _mostly(_NUMBER, third):
         extra = {"weight": 2}
     elif kind is ITEMS and width > 1:
@@ -215,13 +215,15 @@ def _by_position(
     return {**required, **unclaimed, **chosen}
 
 
-def _event_columns(data: list[Row], width: int) -> dict[str, int]:
+def _event_columns(data: list[Row], width: int, chosen: dict[str, int | None]) -> dict[str, int]:
     """With no header, dates are the time and words are the type. Other numbers are ambiguous."""
     columns: dict[str, int] = {}
     for at in range(2, width):
-        if cells := _column(data, at):
+        if at not in chosen.values() and (cells := _column(data, at)):
             timed = _mostly(_EPOCH, cells) or _DATE.match(cells[0])
             role = "time" if timed else "type"
+            if role in chosen:
+                continue
             if role in columns or (not timed and _mostly(_VALUE, cells)):
                 raise UserError(
                     f"there is no header to say what column {at + 1} ({shown(cells[0])}) holds; "

@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-_ENDINGS = (("id",), ("",), ("key", "no", "number", "code"), ("name",))
+_ENDINGS: tuple[tuple[str, ...], ...] = (("id",), ("",), ("key", "no", "number", "code"), ("name",))
 """In the order of their claims. Beside `movieId`, a column `movie` is the title."""
+_ORDERS = re.compile(r"invoice|(order|invoice|purchase)(id|no|number|date|time|e?dat)")
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,18 @@ class Kind:
     """A pattern for the archive member or the sheet that holds this kind."""
 
     plain: tuple[str, ...] = ()
-    """The roles that are never in a column of ids: `event_id` is not the type of an event."""
+    """Roles that no column of ids has, and whose own name has no better claim than the others.
+
+    So `event_id` is not the type of an event, and `type` beside `event_type` is an ambiguity.
+    """
 
     def candidates(self, role: str, header: list[str]) -> list[int]:
         """The columns that have the best claim to a role. More than one is an ambiguity."""
         names = [_plain(cell) for cell in header]
-        endings = (("",),) if role in self.plain else _ENDINGS
-        for tier in (role, *self.roles[role].split("/")):
+        tiers, endings = [role, *self.roles[role].split("/")], _ENDINGS
+        if role in self.plain:
+            tiers, endings = [f"{role} {tiers[1]}", *tiers[2:]], (("", "name"),)
+        for tier in tiers:
             for suffixes in endings:
                 known = {word + suffix for word in tier.split() for suffix in suffixes}
                 if found := [at for at, name in enumerate(names) if name in known]:
@@ -47,7 +53,7 @@ class Kind:
 
 
 def is_orders_table(header: Iterable[str]) -> bool:
-    return any(_plain(name).startswith(("order", "invoice", "purchase")) for name in header)
+    return any(_ORDERS.fullmatch(_plain(name)) for name in header)
 
 
 def _plain(name: str) -> str:
@@ -85,10 +91,10 @@ EVENTS = Kind(
     {
         "user": f"{_USERS} buyer shopper / session email who u",
         "item": f"{_ITEMS} stock / title album artist show page url what i",
-        "type": "eventtype eventname action actiontype behavior behaviour behaviortype "
+        "type": "eventtype action actiontype behavior behaviour behaviortype "
         "feedbacktype interactiontype / event interaction activity",
-        "time": "timestamp ts datetime eventtime eventtimestamp orderdate ordertime orderedat "
-        "invoicedate purchasedate purchasedat / date createdat created when datum fecha",
+        "time": "timestamp ts datetime eventtime eventtimestamp eventdate orderdate ordertime "
+        "orderedat invoicedate purchasedate purchasedat / date createdat created when datum fecha",
         "value": "eventvalue count counts quantity qty plays playcount weight / views clicks units",
     },
     "event|interaction|order|click|view|purchase",

@@ -34,7 +34,9 @@ _MONTH_FIRST = {"%m/%d/%Y": _SLASHES, "%m-%d-%Y": _DASHES}
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:(\d\d)(\d\d)(\d\d)?)?$"
 """A date such as 20240131, perhaps with its time of day."""
 _UNITS = {1e17: 1e9, 1e14: 1e6, 1e11: 1e3}
-"""By the least median of a column in nano-, micro- or milliseconds: how many make a second."""
+"""A column whose median reaches a key is divided by that key's value, to give seconds."""
+_EARLY = 1e8
+"""A time below this many seconds, which is in 1973, is seldom meant as a date."""
 
 
 def parse_times(text: pl.Series) -> tuple[pl.Series, str]:
@@ -46,15 +48,19 @@ def parse_times(text: pl.Series) -> tuple[pl.Series, str]:
     text, undecided = _with_separators(text), pl.Series(dtype=pl.String)
     times = text.cast(pl.Float64, strict=False).replace([math.inf, -math.inf, math.nan], None)
     median = times.to_frame().median().item() or 0
-    times /= next((unit for least, unit in _UNITS.items() if median >= least), 1)
+    unit = next((unit for least, unit in _UNITS.items() if median >= least), 1)
+    times /= unit
+    other_unit = (times < _EARLY).fill_null(False) & (unit > 1)
     if len(dates := text.filter(times.is_null() & (text != "")).unique()):
         seconds, undecided = _read_dates(dates)
         times = times.fill_null(text.replace_strict(dates, seconds, default=None))
-    usable = times.is_between(0, MAX_TIME).fill_null(False)
+    usable = times.is_between(0, MAX_TIME).fill_null(False) & ~other_unit
     cause = ""
     for at in (~usable & (text != "")).arg_true().head(1):
         cause = "is not a number or a date such as 2024-01-31"
-        if times[at] is not None:
+        if other_unit[at]:
+            cause = "is far smaller than the others, as if in another unit"
+        elif times[at] is not None:
             cause = "is not in the years 1970 to 2099"
         elif (undecided == text[at]).any():
             cause = "could have the day or the month first"
@@ -69,7 +75,8 @@ def describe_times(times: pl.Series) -> list[str]:
     ends = times.to_frame("time").select(first=pl.min("time"), last=pl.max("time")).row(0)
     first, last = (f"{datetime.fromtimestamp(end, UTC):%Y-%m-%d %H:%M}" for end in ends)
     blank = f", and {times.null_count():,} are blank" * times.has_nulls()
-    return [f"times are from {first} to {last} UTC{blank}"]
+    doubt = "; numbers this small give an order, but no true dates" * (ends[1] < _EARLY)
+    return [f"times are from {first} to {last} UTC{blank}{doubt}"]
 
 
 def _with_separators(text: pl.Series) -> pl.Series:

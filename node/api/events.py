@@ -14,7 +14,9 @@ from node.wire.limits import MAX_EVENT_VALUE, MAX_ID
 
 DEFAULT_TYPE = "view"
 
-EventType = Annotated[str, Field(min_length=1, max_length=MAX_ID, pattern=r"^[^\x00-\x1f]*$")]
+EventType = Annotated[
+    str, Field(min_length=1, max_length=MAX_ID, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")
+]
 
 
 @with_config(CLOSED)

@@ -108,7 +108,9 @@ class UserShard:
         """Replace what these users have, and tell the homes and readers of those that it serves."""
         users, batch = self.users, snapshot.ratings
         latest = digests(batch.lengths, batch.items[batch.columns], batch.values)
-        changed = latest != users.digest[users.find(batch.users)]
+        before = users.find(batch.users)
+        changed = latest != users.digest[before]
+        had_rows = users.length[before] + users.links[before] > 0
         self.clock += 1
         if changed.any():
             self._rerate(batch.rows(changed), latest[changed], objects(snapshot.names)[changed])
@@ -118,11 +120,12 @@ class UserShard:
         recounted = snapshot.events != users.events[users.find(batch.users)]
         slots = users.add(batch.users[recounted])
         users.events[slots] = snapshot.events[recounted]
-        slots = users.present(batch.users)
-        if (users.length[slots] == 0).any():
+        if (had_rows & (batch.lengths == 0)).any():
             self.removed_at = self.clock
-            rows = users.length[slots] + users.links[slots] + users.events[slots]
-            self.profiles.remove(slots[rows == 0])
+        slots = users.present(batch.users)
+        empty = slots[users.length[slots] + users.links[slots] + users.events[slots] == 0]
+        if len(empty):
+            self.profiles.remove(empty)
 
     def count_as_new(self, partitions: Bools) -> None:
         """The ratings that were loaded for these partitions have never been learned from."""

@@ -45,6 +45,8 @@ NOON = 1706702400
         ("event_id,user_id,item_id,time\n1,7,x,20240131120000", "view", NOON, 1),
         ("user,item,date\n7,x,20240131", "view", NOON - 12 * 3600, 1),
         (f"user,item,time\n7,x,{NOON}000000", "view", NOON, 1),
+        ("user,item,order,action_name\n7,x,2,cart", "cart", None, 1),
+        ("user,item,purchased\n7,x,0", "view", None, 1),
         ("user,item,type,time,value\n7,x,,,", "view", None, 1),
     ],
 )
@@ -68,6 +70,7 @@ def test_repeats_fold_into_a_sum_at_the_latest_time(tmp_path_factory, rows):
     [
         (",x,view,5,1", "the user is missing"),
         ("a,x,view,5,-2", "the value -2 is not from 0"),
+        ('a,x,view,5,"13,883"', "the comma in the value '13,883' could mark thousands"),
         ("a,x,view,soon,1", "the time 'soon' is not a number or a date"),
         ("a,x,view,-5,1", "the time '-5' is not in the years 1970 to 2099"),
         ("a,x,view,01/02/2024,1", "the time '01/02/2024' could have the day or the month first"),
@@ -88,7 +91,17 @@ def test_a_doubtful_column_is_asked_about(file):
     ids = file("user,item,event\n" + "".join(f"a,x,e{n}\n" for n in range(MAX_TYPES + 1)))
     with pytest.raises(UserError, match="101 types of event"):
         read_events(ids)
+    assert read_events(ids, "type=event").height == 101
     assert read_events(ids, "type=-").rows() == [("a", "x", "view", None, 101)]
+
+
+def test_rival_names_mixed_units_and_a_partial_columns_option_misread_nothing(file):
+    with pytest.raises(UserError, match="the type could be 'type' or 'event_type'"):
+        read_events(file("user,item,type,event_type\na,x,movie,view\n"))
+    with pytest.raises(UserError, match=r"line 2: .* as if in another unit"):
+        read_events(file(f"user,item,time\na,x,{NOON}\na,y,{NOON}000\na,z,{NOON}000\n"))
+    rows = read_events(file("1,x,purchase,01/02/2024,4\n"), "time=-,value=5").rows()
+    assert rows == [("1", "x", "purchase", None, 4)]
 
 
 @pytest.mark.parametrize("text", ["user,item\na,x\n", "user,item,plays\na,x,13883\nb,x,977\n"])
