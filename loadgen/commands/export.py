@@ -31,7 +31,7 @@ def command(
     007 into numbers.
     """
     if not (first := out or events):
-        raise UserError("give a file for the ratings, or --events FILE")
+        raise typer.BadParameter("give a file for the ratings, or --events FILE")
     given = out, events, trust, items, settings.beside(first)
     paths = [path.resolve() for path in given if path]
     if len(set(paths)) < len(paths):

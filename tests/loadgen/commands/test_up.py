@@ -31,7 +31,7 @@ def test_the_default_folder_is_kept_and_named(up, tmp_path, monkeypatch):
 
 
 def test_spare_and_retired_nodes_hand_over_and_are_set_aside(up, tmp_path, monkeypatch):
-    rows = [(str(user), "i", 3) for user in range(10, 40)]
+    rows = [(str(user), "i", 3, user) for user in range(10, 40)]
     with LocalCluster(3, tmp_path) as cluster, cluster.client() as client:
         first = cluster.wait_ready()[cluster.nodes[0].address].id
         client.add_ratings(rows)
