@@ -2,16 +2,16 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from typing_extensions import TypedDict
 
 from node.api.gateway import SECONDS, Gateway, raised
 from node.arrays.keys import key_of, keys_of, partitions_of
+from node.concurrency.tasks import attempt
 from node.storage.messages import Read, Write
 from node.storage.rows import Value
-from node.wire.errors import Refusal, Unavailable
+from node.wire.errors import Refusal, Unavailable, Unwritable
 
 Living = tuple[str, str, Any, float | None]
 """(owner, key, value, time)"""
@@ -70,10 +70,11 @@ async def _try_together(gateway: Gateway, rows: list[tuple[Any, ...]], epoch: in
     holders = peers.placement.live_holders[rows[0][0]]
     if holders and epoch == peers.config.epoch:
         columns: Any = map(list, zip(*rows, strict=True))
-        with suppress(Refusal):
-            request = Write(peers.clock.now(), *columns)
-            await peers.call(holders[0], request, time.monotonic() + SECONDS)
-            return [True] * len(rows)
+        request = Write(peers.clock.now(), *columns)
+        result = await attempt(peers.call(holders[0], request, time.monotonic() + SECONDS))
+        if isinstance(result, Unwritable) and len(rows) == 1:
+            raise result
+        return [not isinstance(result, Refusal)] * len(rows)
     return [False] * len(rows)
 
 
