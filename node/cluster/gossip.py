@@ -20,11 +20,13 @@ from node.wire.errors import Incompatible, Refusal
 log = logging.getLogger(__name__)
 
 PERIOD = 1.0
-SEED_VISITS = 5
+SEED_VISITS = 3
 """About the most that a seed gets in a second, however many members there are. Seeds are visited
 for ever: that refills a restarted front door and rejoins two halves."""
 PROBES = 2
 """Suspects contacted in one beat. Without a limit, overload breeds the traffic that sustains it."""
+PROBE_DELAY, MOST_PROBE_DELAY = 0.02, 1.5
+"""For each member, a suspect is contacted so many seconds later, since news has further to go."""
 FEW_MEMBERS = 10
 """Up to this many others, any of them may be visited."""
 PAUSE = 3.5
@@ -140,7 +142,8 @@ class Gossip:
         self._peers.review()
         members, running = self._peers.members, self._peers.placement.running
         live = self._peers.others(running)
-        suspects = [node for node in live if members.silence(node, now) >= SUSPECT_AFTER]
+        overdue = SUSPECT_AFTER + min(PROBE_DELAY * len(live), MOST_PROBE_DELAY)
+        suspects = [node for node in live if members.silence(node, now) >= overdue]
         dead = self._peers.others(self._peers.placement.placed - running)
         groups = gossip_targets(self._peers.me or "", live), dead
         chosen = {self._random.choice(group) for group in groups if group}

@@ -26,7 +26,7 @@ ROUND_USERS = 50_000
 SEARCH_CHANGE = 0.1
 """Co-raters are sought again when this share of a user's ratings, or of its items', has changed."""
 FEW_ADVERTISERS = 16
-IDLE_PERIOD, IDLE_USERS = 120.0, 8
+IDLE_PERIOD, IDLE_USERS = 120.0, 2
 """When all is stable, this many random views are still shuffled, this many seconds apart."""
 _PAIRS = 250_000
 
