@@ -25,8 +25,6 @@ SEED_VISITS = 3
 for ever: that refills a restarted front door and rejoins two halves."""
 PROBES = 2
 """Suspects contacted in one beat. Without a limit, overload breeds the traffic that sustains it."""
-PROBE_DELAY, MOST_PROBE_DELAY = 0.02, 1.5
-"""For each member, a suspect is contacted so many seconds later, since news has further to go."""
 FEW_MEMBERS = 10
 """Up to this many others, any of them may be visited."""
 PAUSE = 3.5
@@ -142,8 +140,7 @@ class Gossip:
         self._peers.review()
         members, running = self._peers.members, self._peers.placement.running
         live = self._peers.others(running)
-        overdue = SUSPECT_AFTER + min(PROBE_DELAY * len(live), MOST_PROBE_DELAY)
-        suspects = [node for node in live if members.silence(node, now) >= overdue]
+        suspects = [node for node in live if members.silence(node, now) >= SUSPECT_AFTER]
         dead = self._peers.others(self._peers.placement.placed - running)
         groups = gossip_targets(self._peers.me or "", live), dead
         chosen = {self._random.choice(group) for group in groups if group}

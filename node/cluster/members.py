@@ -17,7 +17,7 @@ from node.cluster.placement import Roster
 from node.wire.fields import Count, Number
 
 SUSPECT_AFTER = 4.0
-"""Seconds of silence after which a member is a suspect, and is soon contacted directly."""
+"""Seconds of silence after which a member is contacted directly."""
 
 DEAD_AFTER = 9.0
 """Seconds of silence after which the next holders answer for it. No data moves."""
