@@ -121,8 +121,8 @@ class Clients:
         calm, unaudited = self._calm, self._unaudited
         answer = await self._call("GET", "/ratings", params={"user": user})
         if answer is not None:
-            ratings = {row["item"]: row["rating"] for row in answer["ratings"]}
-            self.history.append(Read(user, ratings, calm is not None and calm is self._calm))
+            exact = calm is not None and calm is self._calm
+            self.history.append(Read(user, _by_item(answer), exact))
             unaudited.discard(user)
         return answer
 
@@ -130,7 +130,7 @@ class Clients:
         query = {"user": self._random.choice(STEADY)}
         if self._random.random() < 0.5:
             answer = await self._call("GET", "/ratings", params=query)
-            right = answer and answer["ratings"] == [{"item": "kept", "rating": 5}]
+            right = answer and _by_item(answer) == {"kept": 5}
         else:
             answer = await self._call("GET", "/predict", params=query | {"item": "kept"})
             right = answer and (answer["basis"] == "own" or answer["partial"])
@@ -154,3 +154,7 @@ class Clients:
             return None
         self.statuses[response.status] += 1
         return answer if response.status == 200 else None
+
+
+def _by_item(answer):
+    return {row["item"]: row["rating"] for row in answer["ratings"]}
